@@ -1,0 +1,43 @@
+"""Find where a language model represents emotion, steer it, and say how sure each finding is."""
+
+from importlib import import_module
+from typing import Any
+
+# Names load on first use, so that analysis and `--help` never wait for torch.
+_HOMES = {
+    "EmosightError": "core.errors",
+    "Steer": "core.interventions",
+    "Ablate": "core.interventions",
+    "Clamp": "core.interventions",
+    "read": "core.netcdf",
+    "write": "core.netcdf",
+    "read_stimuli": "core.inputs.stimuli",
+    "read_prompts": "core.inputs.prompts",
+    "load": "engine.model",
+    "extract": "study.extraction",
+    "sweep": "study.sweeps",
+    "generate": "study.generation",
+    "score": "study.scores",
+    "rate": "study.scores",
+    "run": "study.runner",
+    "probe": "analysis.probes",
+    "directions": "analysis.directions",
+    "geometry": "analysis.geometry",
+    "effects": "analysis.effects",
+    "windows": "analysis.windows",
+    "verdicts": "analysis.verdicts",
+    "report": "reporting.page",
+}
+__all__ = [*_HOMES, "charts"]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "charts":
+        return import_module("emosight.reporting.charts")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'emosight' has no attribute {name!r}")
+    return getattr(import_module(f"emosight.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

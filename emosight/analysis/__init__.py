@@ -1,0 +1,1 @@
+"""Statistics on stored results. Needs no model and no torch."""

@@ -1,0 +1,54 @@
+"""A study's folder: the results in it, its notes, and its subfolders."""
+
+import json
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from emosight.core.errors import EmosightError
+from emosight.core.netcdf import read
+
+NOTES = "study.json"
+
+
+class StudyFolder:
+    """Reads whichever results a folder has, each at most once."""
+
+    def __init__(self, path: str | Path, parent: "StudyFolder | None" = None) -> None:
+        self.path = Path(path).expanduser()
+        self.parent = parent
+        self._results: dict[str, Any] = {}
+        if not self.path.is_dir():
+            raise EmosightError(f"{self.path} is not a folder.")
+
+    def get(self, name: str) -> Any:
+        """The result in `<name>.nc`, or None."""
+        if name not in self._results:
+            file = self.path / f"{name}.nc"
+            self._results[name] = read(file) if file.exists() else None
+        return self._results[name]
+
+    @property
+    def label(self) -> str:
+        """The path from the study's top folder, which itself has an empty label."""
+        return f"{self.parent.label}/{self.path.name}".lstrip("/") if self.parent else ""
+
+    @cached_property
+    def notes(self) -> dict[str, Any]:
+        """What the recipe said about the study. Empty for results that were made step by step."""
+        file = self.path / NOTES
+        if file.exists():
+            return json.loads(file.read_text(encoding="utf-8"))
+        return self.parent.notes if self.parent else {}
+
+    @cached_property
+    def children(self) -> dict[str, "StudyFolder"]:
+        """The subfolders that hold results: one for each further sweep or model."""
+        found = (p for p in sorted(self.path.iterdir()) if p.suffix != ".parts" and any(p.glob("*.nc")))
+        return {path.name: StudyFolder(path, self) for path in found}
+
+    def walk(self) -> Iterator["StudyFolder"]:
+        yield self
+        for child in self.children.values():
+            yield from child.walk()

@@ -1,0 +1,65 @@
+"""What a result records about where it came from."""
+
+import json
+from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import version
+from typing import Any, TypeVar
+
+import xarray as xr
+
+from emosight.core.errors import EmosightError
+
+FORMAT = 1
+PACKAGES = ("emosight", "nnsight", "torch", "transformers")
+MODEL_KEYS = ("model", "model_commit", "model_type", "model_depth", "dtype", "backend")
+UNKNOWN = "unknown"
+
+Result = TypeVar("Result", xr.Dataset, xr.DataArray)
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {f"{package}_version": version(package) for package in PACKAGES}
+
+
+def stamp(data: Result, kind: str, source: Mapping[Any, Any], **steps: Mapping[str, Any]) -> Result:
+    """Mark `data` as a result of `kind`.
+
+    `source` is the attrs of the result that it was made from, or a model's provenance. Its model and
+    settings carry over, and `steps` adds settings by the name of the step that used them.
+    """
+    settings = json.loads(source.get("settings", "{}")) | steps
+    return data.assign_attrs(
+        emosight_format=FORMAT,
+        emosight_kind=kind,
+        **{key: source[key] for key in MODEL_KEYS if key in source},
+        settings=json.dumps(settings),
+        **_versions(),
+    )
+
+
+def settings_of(data: xr.Dataset | xr.DataArray, step: str) -> dict[str, Any]:
+    """The settings that `step` used on the way to `data`; empty if it has no record of them."""
+    return json.loads(data.attrs.get("settings", "{}")).get(step, {})
+
+
+def require(data: Any, what: str, *variables: str) -> None:
+    """Refuse anything but a dataset with these variables. `what` says what was expected."""
+    if isinstance(data, xr.Dataset) and all(name in data for name in variables):
+        return
+    kind = getattr(data, "attrs", {}).get("emosight_kind")
+    came = f"a result of kind {kind!r}" if kind else f"a {type(data).__name__} without them"
+    raise EmosightError(f"Expected {what}, with {' and '.join(variables)}, but got {came}.")
+
+
+def require_same_model(what: str, made_with: Mapping[Any, Any], model: Mapping[Any, Any]) -> None:
+    """Refuse a result of another model. One without provenance is taken on trust."""
+    if "model" not in made_with or "model" not in model:
+        return
+    commits = [str(side.get("model_commit", UNKNOWN)) for side in (made_with, model)]
+    if made_with["model"] != model["model"] if UNKNOWN in commits else commits[0] != commits[1]:
+        raise EmosightError(
+            f"The {what} come from another model: {made_with['model']} ({commits[0][:12]}), "
+            f"not {model['model']} ({commits[1][:12]})."
+        )

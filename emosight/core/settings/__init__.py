@@ -1,0 +1,1 @@
+"""Each step's settings, defined once for the API, the command line and recipes."""

@@ -1,0 +1,1 @@
+"""Runs the studied model: nnsight traces, here or elsewhere."""

@@ -1,0 +1,1 @@
+"""Scorers: models that rate text."""

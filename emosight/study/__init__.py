@@ -1,0 +1,1 @@
+"""The steps of a study that need a model, and the recipes that chain them."""
