@@ -1,0 +1,70 @@
+"""Writing a file so that it is whole or absent, whatever happens to the process."""
+
+import os
+import re
+import secrets
+import shutil
+import socket
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from emosight.core.errors import EmosightError
+
+_HOST = f"{zlib.crc32(os.fsencode(socket.gethostname())):08x}"
+_TEMPORARY = re.compile(r"\.emosight-(?P<host>[0-9a-f]{8})-(?P<pid>\d+)-[0-9a-f]+\.tmp")
+_ABANDONED_AFTER_SECONDS = 24 * 3600
+
+
+def as_path(path: object) -> Path:
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise EmosightError(f"Expected the path of a file, but got {path!r:.60}.")
+    return Path(os.path.expanduser(path))  # noqa: PTH111  Path.expanduser fails on a name such as ~$book.xlsx
+
+
+@contextmanager
+def replacing(path: str | Path) -> Iterator[Path]:
+    """Yield a temporary path, ending in .tmp, that takes the place of `path` if the block succeeds."""
+    target = Path(os.path.realpath(as_path(path)))
+    temporary = target.parent / f".emosight-{_HOST}-{os.getpid()}-{secrets.token_hex(4)}.tmp"
+    try:
+        _prepare(target)
+        temporary.touch()
+        yield temporary
+        with temporary.open("rb+") as file:
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, temporary)
+        temporary.replace(target)
+    except OSError as error:
+        raise EmosightError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        with suppress(OSError):
+            os.truncate(temporary, 0)  # frees the space even if a library that failed still holds the file
+            temporary.unlink()
+
+
+def _prepare(target: Path) -> None:
+    if target.exists():
+        if not target.is_file():
+            raise OSError("it is a folder" if target.is_dir() else "it is not a regular file")
+        if not os.access(target, os.W_OK):
+            raise OSError("it is read-only")
+    if blocking := next((parent for parent in target.parents if parent.is_file()), None):
+        raise OSError(f"{blocking} is a file, not a folder")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    _remove_abandoned(target.parent)
+
+
+def _remove_abandoned(folder: Path) -> None:
+    """Delete what killed runs left. Only its age tells whether another machine's file is still in use."""
+    for file in folder.glob(".emosight-*.tmp"):
+        if owner := _TEMPORARY.fullmatch(file.name):
+            with suppress(OSError):
+                dead = owner["host"] == _HOST and not psutil.pid_exists(int(owner["pid"]))
+                if dead or time.time() - file.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
+                    file.unlink()
