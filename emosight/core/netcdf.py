@@ -124,7 +124,7 @@ def _load(file: netCDF4.Dataset) -> xr.Dataset:
 
 
 def _recognise(data: xr.Dataset, path: str | Path) -> xr.Dataset | xr.DataArray:
-    """What was written, whether by `write` or by plain xarray, which puts an array's attrs on its variable."""
+    """What was written, by `write` or by plain xarray, which puts an array's attrs on its variable."""
     container = data.attrs.pop(_CONTAINER, None)
     result: xr.Dataset | xr.DataArray = data
     if len(data.data_vars) == 1:
@@ -139,6 +139,6 @@ def _recognise(data: xr.Dataset, path: str | Path) -> xr.Dataset | xr.DataArray:
         raise EmosightError(f"{path} is not an emosight result: it is netCDF from another program.")
     if version is not None and not (isinstance(version, int) and version <= FORMAT):
         raise EmosightError(
-            f"{path} has format {version}, from a newer emosight; this one reads up to {FORMAT}. Upgrade emosight."
+            f"{path} has format {version}, from a newer emosight; this one reads up to {FORMAT}. Upgrade it."
         )
     return result
