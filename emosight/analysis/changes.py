@@ -1,0 +1,89 @@
+"""Each prompt's change from its own baseline: what every statistic of a sweep starts from."""
+
+import numpy as np
+import xarray as xr
+
+from emosight.core.errors import EmosightError
+from emosight.core.provenance import require
+
+COHERENT = 0.9
+"""The share of a cell's texts that must be coherent for a finding to rest on it."""
+
+
+def checked(scored: xr.Dataset) -> xr.Dataset:
+    """`score`, `baseline_score` and `coherent` alone. A text without a score counts as incoherent."""
+    require(scored, "a scored sweep", "score", "baseline_score")
+    if "prompt" not in scored.score.dims or not scored.score.size:
+        raise EmosightError("The scores need a `prompt` dimension, and at least one text.")
+    kept = scored[["score", "baseline_score"]].astype(float)
+    scoreless = ~np.isfinite(kept.score - kept.baseline_score)
+    coherent = ~scoreless.any([dim for dim in scoreless.dims if dim == "scorer"])
+    if "coherent" in scored:
+        coherent = coherent & (scored.coherent == 1)
+    return kept.assign(coherent=coherent)
+
+
+def by_prompt(values: xr.DataArray) -> xr.DataArray:
+    """A prompt's samples are not independent, so they are averaged before anything else."""
+    return values.mean("sample") if "sample" in values.dims else values
+
+
+def change(scored: xr.Dataset) -> xr.DataArray:
+    """An incoherent text counts as no change: to drop it would select on the outcome."""
+    return by_prompt((scored.score - scored.baseline_score).where(scored.coherent, 0))
+
+
+def coherence(scored: xr.Dataset) -> xr.DataArray:
+    return by_prompt(scored.coherent).mean("prompt")
+
+
+def usable(scored: xr.Dataset) -> xr.DataArray:
+    """The cells that are coherent enough for a finding."""
+    return coherence(scored) >= COHERENT - 1e-9
+
+
+def two_sided(data: xr.Dataset | xr.DataArray) -> bool:
+    return data.sizes.get("sign") == 2
+
+
+def odd_part(changes: xr.DataArray) -> xr.DataArray:
+    """What follows the sign: (Δ₊ − Δ₋) / 2. With one sign, the change in that sign's direction."""
+    return (changes * changes.sign).mean("sign")
+
+
+def even_part(changes: xr.DataArray) -> xr.DataArray:
+    """What both signs share: (Δ₊ + Δ₋) / 2."""
+    return changes.mean("sign")
+
+
+def least_jump(scored: xr.Dataset) -> xr.DataArray:
+    """A scorer that puts most baselines near ±1 can flip any text, whether or not one flipped here."""
+    extreme = abs(scored.baseline_score) > 0.9
+    return (extreme.mean([dim for dim in extreme.dims if dim != "scorer"]) > 0.5) * 1.5
+
+
+def reach(scored: xr.Dataset) -> float:
+    """The farthest from 0 that the scorer put a coherent text."""
+    scores = (scored.score.where(scored.coherent), scored.baseline_score)
+    return max(1e-6, *(float(abs(values).fillna(0).max()) for values in scores))
+
+
+def log_odds(scored: xr.Dataset, limit: float) -> xr.Dataset:
+    """The scores as log-odds within ±`limit`, such that neither sign has more room than the other.
+
+    A real scorer levels off in log-odds too. So a change is cut at the distance from its baseline to
+    the nearer end of the scale, whichever way it goes.
+    """
+
+    def stretched(score: xr.DataArray | float) -> xr.DataArray:
+        return 2 * np.arctanh(0.999 * np.clip(score / limit, -1, 1))
+
+    baseline = stretched(scored.baseline_score)
+    room = stretched(limit) - abs(baseline)
+    moved = (stretched(scored.score) - baseline).clip(-room, room)
+    return scored.assign(score=moved + baseline, baseline_score=baseline)
+
+
+def paired_signs(scored: xr.Dataset) -> xr.Dataset:
+    """Where either sign's text is incoherent both count as no change, or gibberish would look uneven."""
+    return scored.assign(coherent=scored.coherent.all("sign").broadcast_like(scored.coherent))
