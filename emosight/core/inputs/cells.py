@@ -87,9 +87,12 @@ class Table:
         return [str(text) for text in self.cells[column]]
 
     def trimmed(self, column: Hashable) -> "Table":
-        """With `column` as a file means it: a number in it is a text, and stray space is not part of one."""
+        """With `column` as a file means it: all text, without stray space, and with accents composed."""
         cells = self.cells.copy()
-        texts = [cell if isinstance(cell, list | dict) else cell_text(cell) for cell in cells[column]]
+        texts = [
+            cell if isinstance(cell, list | dict) else unicodedata.normalize("NFC", cell_text(cell))
+            for cell in cells[column]
+        ]
         cells[column] = pd.Series(texts, cells.index, dtype=object)
         return Table(self.source, cells, self.decimal_commas)
 

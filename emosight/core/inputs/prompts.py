@@ -15,7 +15,7 @@ from emosight.core.settings.base import takes
 from emosight.core.settings.inputs import PromptSettings
 
 BUNDLED = Path(__file__).parents[2] / "data"
-_NAMES = ("prompt", "prompts", "text")
+_NAMES = ("prompt", "text")
 
 
 @takes(PromptSettings)
@@ -71,6 +71,6 @@ def as_table(given: Any, what: str) -> Table:
 
 def _read_texts(path: str | Path, settings: PromptSettings) -> list[str]:
     names = (settings.text_column,) if settings.text_column else _NAMES
-    table = read_table(path, Columns(names), settings)
+    table = read_table(path, Columns(names, ["id"]), settings)
     column = table.column(*names)
     return table.trimmed(column).texts(column)

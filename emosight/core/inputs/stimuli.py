@@ -21,6 +21,7 @@ CLASS_WORDS = {
     "arousal": {"low": -1.0, "neutral": 0.0, "high": 1.0},
 }
 ROLES = ("text", *CLASS_WORDS, "emotion", "type", "group")
+_TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 _RESERVED = ("layer", "pooling", "stimulus", "hidden", "norm", "activation", "n_tokens")
 
 
@@ -38,13 +39,11 @@ def read_stimuli(path: str | Path | None = None, **options: Any) -> pd.DataFrame
     roles = _roles(table, own)
     further = {name: table.inferred(name) for name in table.cells if name not in roles.values()}
     frame = _frame(table.trimmed(roles["text"]), roles, further)
-    given = settings.midpoint
-    if isinstance(given, dict):
-        known = {name_key(column): role for role, column in roles.items()} | {name_key(c): c for c in frame}
-        given = {_rated(frame, known, name): value for name, value in given.items()}
-    elif given is not None:
-        given = {role: given for role in CLASS_WORDS if role in frame}
-    frame.attrs["midpoint"] = (given or {}) | frame.attrs["midpoint"]
+    if _ends_in_a_total(frame):
+        raise table.fault(
+            table.cells.index[-1], "this sums up the rows above, and is no stimulus. Remove it."
+        )
+    frame.attrs["midpoint"] = _midpoints(settings.midpoint, frame, roles) | frame.attrs["midpoint"]
     return frame
 
 
@@ -103,16 +102,27 @@ def _frame(table: Table, roles: Mapping[str, Any], further: Mapping[Any, Any]) -
     return frame
 
 
-def _rated(frame: pd.DataFrame, known: Mapping[str, str], name: str) -> str:
-    """The column of numbers that a midpoint was given for."""
-    column = known.get(name_key(name))
-    if column is None:
-        raise EmosightError(f"midpoint: there is no column {name!r}. {suggestion(name, frame)}")
-    if not pd.api.types.is_numeric_dtype(frame[column]):
-        raise EmosightError(
-            f"midpoint: the column {name!r} holds more than numbers, so it is no rating scale."
-        )
-    return column
+def _ends_in_a_total(frame: pd.DataFrame) -> bool:
+    if frame["text"].iloc[-1].lower().rstrip(":") not in _TOTALS:
+        return False
+    numbers = frame.select_dtypes("number")
+    above, last = numbers.iloc[:-1], numbers.iloc[-1]
+    return bool(np.isclose(last, [above.sum(), above.mean()], rtol=0, atol=0.005).any())
+
+
+def _midpoints(
+    given: float | Mapping[str, float] | None, frame: pd.DataFrame, roles: Mapping[str, Any]
+) -> dict[str, float]:
+    """By the frame's column names. The user may name a column as their file does."""
+    if not isinstance(given, Mapping):
+        return {role: given for role in CLASS_WORDS if role in frame and given is not None}
+    columns = {name_key(own): role for role, own in roles.items()} | {name_key(name): name for name in frame}
+    for name in given:
+        if name_key(name) not in columns:
+            raise EmosightError(f"midpoint: there is no column {name!r}. {suggestion(name, frame)}")
+        if not pd.api.types.is_numeric_dtype(frame[columns[name_key(name)]]):
+            raise EmosightError(f"midpoint: {name!r} is no rating scale, as not all its cells are numbers.")
+    return {columns[name_key(name)]: value for name, value in given.items()}
 
 
 def _free_name(name: Any, taken: Collection[str]) -> str:

@@ -38,6 +38,11 @@ class Columns:
         known = {name_key(name) for name in (*self.main, *self.others)}
         return len(known & {name_key(cell) for cell in row})
 
+    def likeness(self, row: Sequence[Any]) -> tuple[int, int]:
+        """Highest for the header: the row with the most known names or, where none is known, the widest."""
+        known = self.count_in(row)
+        return known, 0 if known else sum(bool(cell_text(cell)) for cell in row)
+
     def main_in(self, row: Sequence[Any]) -> bool:
         return Columns(self.main).count_in(row) > 0
 
@@ -73,21 +78,19 @@ def _content(path: Path) -> bytes:
 
 def _delimiter(text: str, columns: Columns, certain: bool) -> str | None:
     """The delimiter that brings out the header. Unless `certain` of a table, None for plain lines."""
-    lines = [line[:10_000] for _, line in islice(formats.numbered_lines(text), _HEADER_WITHIN)]
     splits = [
-        (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)), delimiter)
-        for line in lines
+        (next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True)), delimiter, line)
+        for _, line in islice(formats.numbered_lines(text), _HEADER_WITHIN)
         for delimiter in _DELIMITERS
     ]
     if not splits:
         return None
-    row, delimiter = max(splits, key=lambda split: columns.count_in(split[0]) + (len(split[0]) > 1) / 2)
-    known = columns.count_in(row)
+    row, delimiter, line = max(splits, key=lambda split: columns.likeness(split[0]))
     if certain:
         return delimiter if len(row) > 1 else _NO_DELIMITER
     # A sentence may well start with "Text, ", but then it goes on with a space.
-    names_only = known and all(re.fullmatch(r"\S*", cell) for cell in row) and f"{delimiter} " not in lines[0]
-    return delimiter if len(row) > 1 and (known > 1 or names_only or (known and delimiter == "\t")) else None
+    is_header = columns.count_in(row) > (f"{delimiter} " in line)
+    return delimiter if len(row) > 1 and is_header else None
 
 
 def _sheet(
@@ -104,13 +107,7 @@ def _sheet(
 
 
 def _header(rows: formats.Rows, columns: Columns) -> int:
-    """The number of the first row with the most known names; where none is known, of the first widest."""
-
-    def likeness(number: int) -> tuple[int, int]:
-        known, filled = columns.count_in(rows[number]), sum(bool(cell_text(cell)) for cell in rows[number])
-        return known, min(filled, 2) if known else filled
-
-    return max(islice(rows, _HEADER_WITHIN), key=likeness)
+    return max(islice(rows, _HEADER_WITHIN), key=lambda number: columns.likeness(rows[number]))
 
 
 def _table(
@@ -121,25 +118,23 @@ def _table(
         raise EmosightError(f"{source} is empty.")
     header = _header(rows, columns) if header is None else header
     names = ["" if _UNNAMED.fullmatch(name) else name for name in map(tidy, rows[header])]
-    named_width = max((i + 1 for i, name in enumerate(names) if name), default=0)
-    body = {}
-    for number, row in rows.items():
-        if number <= header or (len(names) > 1 and row == rows[header]):  # joined files repeat their header
-            continue
-        # Editors strip trailing tabs, but a missing comma is a broken row.
-        if any(map(cell_text, row[len(names) :])) or (len(row) < named_width and delimiter != "\t"):
-            raise EmosightError(
-                f"{source}, row {number}: it has {len(row)} cell{'s' * (len(row) > 1)}, but the header has "
-                f"{named_width}. A text that holds {delimiter!r} needs quotes around it."
-            )
-        body[number] = (row + [None] * len(names))[: len(names)]
-    require_within(MAX_TEXTS, len(body), source, "rows")
-    cells = pd.DataFrame(list(body.values()), list(body), range(len(names)), dtype=object)
-    table = Table(source, _named(cells, names, source), decimal_commas=delimiter == ";")
-    table.column(*columns.main)
+    Table(source, pd.DataFrame(columns=list(filter(None, names)))).column(*columns.main)
+    # Files that were joined repeat their header.
+    body = {n: row for n, row in rows.items() if n > header and (len(names) == 1 or row != rows[header])}
     if not body:
-        raise EmosightError(f"{source} is empty: it has no rows{' below its header' * bool(header)}.")
-    return table
+        raise EmosightError(f"{source} is empty{': it has no rows below its header' * bool(header)}.")
+    require_within(MAX_TEXTS, len(body), source, "rows")
+    width = max(position for position, name in enumerate(names, 1) if name)
+    for number, row in body.items():
+        # Editors strip trailing tabs, but a missing comma is a broken row.
+        if any(map(cell_text, row[len(names) :])) or (len(row) < width and delimiter != "\t"):
+            advice = f" A text that holds {delimiter!r} needs quotes around it." * (len(row) > width)
+            raise EmosightError(
+                f"{source}, row {number}: expected {width} cells, but got {len(row)}.{advice}"
+            )
+    padded = [(row + [None] * len(names))[: len(names)] for row in body.values()]
+    cells = pd.DataFrame(padded, list(body), dtype=object)
+    return Table(source, _named(cells, names, source), decimal_commas=delimiter == ";")
 
 
 def _named(cells: pd.DataFrame, names: list[str], source: str) -> pd.DataFrame:
