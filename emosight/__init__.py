@@ -26,6 +26,8 @@ _HOMES = {
     "effects": "analysis.effects",
     "windows": "analysis.windows",
     "verdicts": "analysis.verdicts",
+    "rating_sheet": "reporting.rating_sheet",
+    "ratings": "analysis.ratings",
     "report": "reporting.page",
 }
 __all__ = [*_HOMES, "charts"]

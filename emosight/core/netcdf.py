@@ -70,7 +70,9 @@ def _write_stream(stream: Stream, temporary: Path) -> None:
         for dim, size in zip(stream.dims, stream.shape, strict=True):
             if dim not in file.dimensions:
                 file.createDimension(dim, size)
-        variable = file.createVariable(stream.name, np.dtype(stream.dtype), stream.dims, fill_value=False)
+        variable = file.createVariable(
+            stream.name, np.dtype(stream.dtype).str[1:], stream.dims, fill_value=False
+        )
         missing = math.prod(stream.shape)
         for index, values in stream.pieces:
             variable[index] = values

@@ -1,3 +1,7 @@
 """`es.charts`: each function takes a result and returns one Altair chart."""
 
-__all__: list[str] = []
+from emosight.reporting.charts.ratings import rated_effect
+
+__all__ = [
+    "rated_effect",
+]

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 
 from emosight.core.folder import StudyFolder
 from emosight.reporting.sections.blocks import Block
+from emosight.reporting.sections.ratings import human_ratings
+from emosight.reporting.sections.samples import samples
 
 Section = Callable[[StudyFolder], Iterable[Block]]
 
@@ -11,5 +13,7 @@ Section = Callable[[StudyFolder], Iterable[Block]]
 SECTIONS: dict[str, Section] = {
     # The representation
     # Steering
+    "Human ratings": human_ratings,
+    "Sample generations": samples,
     # Comparisons between sweeps and models
 }
