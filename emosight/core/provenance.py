@@ -12,7 +12,7 @@ from emosight.core.errors import EmosightError
 
 FORMAT = 1
 PACKAGES = ("emosight", "nnsight", "torch", "transformers")
-MODEL_KEYS = ("model", "model_commit", "model_type", "model_depth", "dtype", "backend")
+MODEL_KEYS = ("model", "model_commit", "model_revision", "model_type", "model_depth", "dtype", "backend")
 UNKNOWN = "unknown"
 
 Result = TypeVar("Result", xr.Dataset, xr.DataArray)

@@ -1,0 +1,132 @@
+"""Keeps a long step's finished work, so that the same call again does only what is missing.
+
+Appending to netCDF does not survive a kill. So each batch goes into an immutable file in `<out>.parts/`, and
+`out` is assembled from those, and from an earlier `out`, and renamed into place.
+"""
+
+import json
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+from uuid import uuid4
+
+import xarray as xr
+from filelock import FileLock, Timeout
+
+from emosight.core.errors import EmosightError
+from emosight.core.files import as_path, replacing
+from emosight.core.netcdf import read, write
+from emosight.core.provenance import FORMAT
+
+
+def model_identity(provenance: Mapping[str, Any]) -> dict[str, Any]:
+    """What of a model affects its results. Its name does only where its commit is unknown."""
+    keys = ["model_commit", "dtype", "backend"] + ["model"] * (provenance["model_commit"] == "unknown")
+    return {key: provenance[key] for key in keys}
+
+
+class Store:
+    """Use in a `with` block. Without `out`, the parts stay in memory.
+
+    `identity` holds all that affects the stored values. Stored work is reused if it agrees on every key that
+    both have, so a key such as one layer's direction can come and go as the grid changes.
+    """
+
+    def __init__(
+        self, out: str | Path | None, kind: str, identity: Mapping[str, Any], overwrite: bool = False
+    ) -> None:
+        self.out = None if out is None else as_path(out)
+        self.folder = None if self.out is None else Path(f"{self.out}.parts")
+        self.kind, self.overwrite = kind, overwrite
+        self.identity = json.loads(json.dumps(dict(identity)))
+        self._in_memory: list[xr.Dataset] = []
+        self._files: list[Path] = []
+        self._replaced: list[Path] = []
+
+    def __enter__(self) -> Self:
+        if self.out is None or self.folder is None:
+            return self
+        if self.out.is_dir():
+            raise EmosightError(f"Cannot write {self.out}: it is a folder.")
+        self._lock = FileLock(self.folder / "lock", timeout=0)
+        try:
+            self._lock.acquire()
+        except Timeout:
+            raise EmosightError(
+                f"Another run is writing {self.out}. Wait for it, or choose another output."
+            ) from None
+        except OSError as error:
+            raise EmosightError(f"Cannot write {self.out}: {error.strerror}.") from error
+        try:
+            for file in [*[self.out] * self.out.exists(), *sorted(self.folder.glob("part-*.nc"))]:
+                (self._files if self._is_reusable(file) else self._replaced).append(file)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        if self.folder is None:
+            return
+        if [path.name for path in self.folder.iterdir()] == ["lock"]:
+            (self.folder / "lock").unlink()
+        self._lock.release()
+        with suppress(OSError):
+            self.folder.rmdir()
+
+    def parts(self) -> Iterator[xr.Dataset]:
+        """All finished work, one piece at a time: what was added, and earlier whole results."""
+        yield from self._in_memory
+        yield from map(read, list(self._files))
+
+    def add(self, part: xr.Dataset) -> None:
+        if self.folder is None:
+            self._in_memory.append(part)
+            return
+        file = self._new_part()
+        write(self._marked(part), file)
+        self._files.append(file)
+
+    def finish(self, result: xr.Dataset, *, holds_all: bool, stream: Any = None) -> xr.Dataset:
+        """Store the result. Unless it `holds_all` of the finished work, that work stays for a later call."""
+        result = self._marked(result)
+        if self.out is None or self.folder is None:
+            return result
+        if not holds_all and self.out in self._files:
+            with replacing(self._new_part()) as copy:
+                shutil.copyfile(self.out, copy)
+        write(result, self.out, stream=stream)
+        spare = set(self.folder.iterdir()) - {self.folder / "lock"} if holds_all else set(self._replaced)
+        for file in spare - {self.out}:
+            shutil.rmtree(file) if file.is_dir() else file.unlink()
+        return read(self.out) if stream else result
+
+    def _new_part(self) -> Path:
+        assert self.folder
+        return self.folder / f"part-{uuid4().hex}.nc"
+
+    def _marked(self, data: xr.Dataset) -> xr.Dataset:
+        return data.assign_attrs(
+            emosight_format=FORMAT, emosight_kind=self.kind, identity=json.dumps(self.identity)
+        )
+
+    def _is_reusable(self, file: Path) -> bool:
+        try:
+            fault = self._difference(read(file).attrs)
+        except EmosightError as error:
+            fault = f"cannot be continued. {str(error).rstrip('.')}"
+        if fault and not self.overwrite:
+            raise EmosightError(
+                f"{self.out} {fault}. Choose another output, or pass overwrite=True (--overwrite)."
+            )
+        return not fault
+
+    def _difference(self, attrs: Mapping[str, Any]) -> str | None:
+        if attrs.get("emosight_kind") != self.kind or "identity" not in attrs:
+            return f"already holds another kind of result ({attrs.get('emosight_kind', 'unmarked')})"
+        stored = json.loads(attrs["identity"])
+        changed = [f"{key} was {stored[key]!r}, and is now {value!r}" for key, value in self.identity.items()
+                   if stored.get(key, value) != value]  # fmt: skip
+        return f"holds work done with other settings: {'; '.join(changed[:3])}" if changed else None

@@ -1,0 +1,1 @@
+"""The fast path: the model's own modules, with attention and the decode loop supplied by the engine."""

@@ -1,0 +1,118 @@
+"""A pass over whole texts that computes nothing twice and pads nothing.
+
+Rows that open alike share those tokens. An edited row also shares the unedited tokens up to its first edit,
+where its own fork off.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
+
+from emosight.engine.jobs import compile_edits
+from emosight.engine.work import Row
+
+
+class TokenTree:
+    """Tokens are numbered in the order in which they appear: the unedited ones, then each point's forks.
+
+    A *lane* lists one text's tokens by position, padded with its last. Attention runs along the lanes.
+    """
+
+    def __init__(
+        self, rows: Sequence[Row], device: torch.device, *, prompts: bool, by_stream: bool = False
+    ) -> None:
+        """With `prompts`, the rows are prompts; otherwise what follows `start` counts as generated."""
+        self.device = device
+        self.keep: Callable[[int, Tensor, Tensor], None] | None = None
+        """Is handed each block's keys and values, by row."""
+        texts: dict[tuple[Any, ...], int] = {}
+        text_of_row = np.array([
+            texts.setdefault(
+                (row.tokens, row.start if row.edits and not prompts else len(row.tokens), by_stream * row.stream),
+                len(texts),
+            )
+            for row in rows
+        ])  # fmt: skip
+        trunk, (token, position, generated) = _share_openings(list(texts))
+        self.inputs = {
+            "input_ids": torch.from_numpy(token[:, None]),
+            "position_ids": torch.from_numpy(position[:, None]),
+            "use_cache": False,
+            "context": self,
+        }
+
+        first_edits = {row.edits: _first_point(row, prompts) for row in rows}
+        cells = sorted(
+            (edits for edits, point in first_edits.items() if point >= 0), key=first_edits.__getitem__
+        )
+        cell_numbers = {edits: number for number, edits in enumerate(cells)}
+        cell = np.array([cell_numbers.get(row.edits, -1) for row in rows])
+        edited = np.argsort(cell, kind="stable")[(cell < 0).sum() :]
+        shared = trunk[text_of_row]
+        forked, own = np.unique(cell[edited, None] * len(token) + shared[edited], return_inverse=True)
+        parent = forked % len(token)
+        cell_points = np.array([first_edits[edits] for edits in cells], int)
+        fork_points, self._lane_points = cell_points[forked // len(token)], cell_points[cell[edited]]
+
+        self.index = shared.copy()
+        """Each row's lane, once all have forked."""
+        self.index[edited] = own + len(token)
+        lanes = np.concatenate([trunk, self.index[edited]])
+        _, place = np.unique(lanes, return_index=True)
+        row_of_lane = np.concatenate([np.unique(text_of_row, return_index=True)[1], edited])
+        self.owner = row_of_lane[place // lanes.shape[1]]
+        takes_edits = np.where(np.arange(len(place)) < len(token), -1, self.owner)
+        self.job = {
+            "edits": compile_edits(rows, takes_edits, np.concatenate([generated, generated[parent]]) > 0),
+            "forks": {int(p): self._tensor(parent[fork_points == p]) for p in np.unique(cell_points)},
+        }
+        self._trunk_lanes = len(trunk)
+        self._lanes, self._shared, self._own = map(self._tensor, (lanes, shared, self.index))
+        self._place = tuple(map(self._tensor, np.divmod(place, lanes.shape[1])))
+
+    def attend(self, block: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+        device, tokens = query.device, len(query)
+        lanes = self._lanes[: self._trunk_lanes + int((self._lane_points <= block).sum())].to(device)
+        if self.keep:
+            by_row = torch.where(self._own < tokens, self._own, self._shared).to(device)
+            self.keep(block, _along(key, by_row), _along(value, by_row))
+        mixed = scaled_dot_product_attention(
+            *(_along(x, lanes) for x in (query, key, value)),
+            is_causal=True,
+            scale=scale,
+            enable_gqa=query.shape[1] != key.shape[1],
+        )
+        lane, position = (x[:tokens].to(device) for x in self._place)
+        return mixed.transpose(1, 2).flatten(0, 1).index_select(0, lane * lanes.shape[1] + position)
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
+
+def _along(x: Tensor, lanes: Tensor) -> Tensor:
+    """(token, head, width) to (lane, head, position, width)."""
+    return x.index_select(0, lanes.flatten()).unflatten(0, lanes.shape).transpose(1, 2)
+
+
+def _share_openings(texts: list[tuple[Any, ...]]) -> tuple[np.ndarray, np.ndarray]:
+    """Each text's lane, and each distinct token's id, position and whether it is generated."""
+    nodes: dict[tuple[Any, ...], int] = {}
+    lanes = np.empty((len(texts), max(len(text[0]) for text in texts)), np.int64)
+    for lane, (tokens, prompt_length, root) in zip(lanes, texts, strict=True):
+        node, path = -1, []
+        for position, token in enumerate(tokens):
+            node = nodes.setdefault((token, position, position >= prompt_length, node, root), len(nodes))
+            path.append(node)
+        lane[: len(path)], lane[len(path) :] = path, node
+    return lanes, np.array([key[:3] for key in nodes]).T.copy()
+
+
+def _first_point(row: Row, prompts: bool) -> int:
+    """Where an edit first reaches one of the row's tokens, or -1."""
+    has_generated = not prompts and row.start < len(row.tokens)
+    reached = (e.point for e in row.edits if e.reaches(False) or (has_generated and e.reaches(True)))
+    return min(reached, default=-1)
