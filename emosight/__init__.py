@@ -25,6 +25,7 @@ _HOMES = {
     "geometry": "analysis.geometry",
     "effects": "analysis.effects",
     "windows": "analysis.windows",
+    "controls": "study.controls",
     "verdicts": "analysis.verdicts",
     "rating_sheet": "reporting.rating_sheet",
     "ratings": "analysis.ratings",

@@ -9,6 +9,8 @@ from emosight.core.provenance import require
 COHERENT = 0.9
 """The share of a cell's texts that must be coherent for a finding to rest on it."""
 
+_SUREST = 0.999
+
 
 def checked(scored: xr.Dataset) -> xr.Dataset:
     """`score`, `baseline_score` and `coherent` alone. A text without a score counts as incoherent."""
@@ -68,20 +70,23 @@ def reach(scored: xr.Dataset) -> float:
     return max(1e-6, *(float(abs(values).fillna(0).max()) for values in scores))
 
 
-def log_odds(scored: xr.Dataset, limit: float) -> xr.Dataset:
-    """The scores as log-odds within ±`limit`, such that neither sign has more room than the other.
+def equal_room(scored: xr.Dataset, limit: float) -> xr.Dataset:
+    """Cut the scores at one distance either side of the median baseline: that to the nearer of ±`limit`.
 
-    A real scorer levels off in log-odds too. So a change is cut at the distance from its baseline to
-    the nearer end of the scale, whichever way it goes.
+    Then a scorer that levels off cannot favour the sign that has more room.
     """
+    middle = float(scored.baseline_score.median())
+    room = limit - abs(middle)
+    return scored.assign(scored[["score", "baseline_score"]].clip(middle - room, middle + room))
 
-    def stretched(score: xr.DataArray | float) -> xr.DataArray:
-        return 2 * np.arctanh(0.999 * np.clip(score / limit, -1, 1))
 
-    baseline = stretched(scored.baseline_score)
-    room = stretched(limit) - abs(baseline)
-    moved = (stretched(scored.score) - baseline).clip(-room, room)
-    return scored.assign(score=moved + baseline, baseline_score=baseline)
+def log_odds(scored: xr.Dataset, limit: float) -> xr.Dataset:
+    """Scores within ±`limit` as log-odds, with `equal_room`: a real scorer levels off in log-odds too."""
+    odds = {
+        name: 2 * np.arctanh(_SUREST * (scored[name] / limit).clip(-1, 1))
+        for name in ("score", "baseline_score")
+    }
+    return equal_room(scored.assign(odds), 2 * np.arctanh(_SUREST))
 
 
 def paired_signs(scored: xr.Dataset) -> xr.Dataset:

@@ -7,13 +7,16 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from emosight.analysis.verdicts.comparisons import comparisons
+from emosight.analysis.verdicts.steering import steering
 from emosight.analysis.verdicts.verdict import Verdict
 from emosight.core.folder import StudyFolder
 from emosight.core.provenance import stamp
 
 # In the order in which a report lists their claims: the representation, steering, then the open questions.
 JUDGES: list[Callable[[StudyFolder], Iterable[Verdict]]] = [
-    # One line for each judge.
+    steering,
+    comparisons,
 ]
 
 
