@@ -1,44 +1,37 @@
 """Score generations, and judge whether they are coherent."""
 
-import warnings
-from collections.abc import Callable, Hashable, Sequence
+import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
 
 from emosight.analysis.coherence import coherence
+from emosight.core.errors import EmosightError
 from emosight.core.inputs.prompts import as_texts
-from emosight.core.netcdf import write
-from emosight.core.progress import progress
 from emosight.core.provenance import require, require_same_model, settings_of, stamp
 from emosight.core.settings.base import takes
 from emosight.core.settings.scoring import ScoreSettings
-from emosight.study.scorers import check_against_labels, check_scorers
+from emosight.core.store import Store, model_identity
+from emosight.scoring.scorer import Scorer
+from emosight.study.measurements import Measurements, Pair, pairs_of, prefixes
+from emosight.study.scorers import check_scorers
 
-__all__ = ["check_against_labels", "check_scorers", "rate", "score"]
-BATCH = 256
+if TYPE_CHECKING:
+    from emosight.engine.model import Model
 
 
 def rate(texts: Any, scorer: Any) -> xr.DataArray:
     """One scorer's rating of any texts, between -1 and 1, along `item`."""
-    generated = isinstance(texts, list | tuple | np.ndarray) and {type(t) for t in texts} <= {str, np.str_}
-    # Generations may be blank, which stimuli and prompts may not.
-    items = [str(text) for text in texts] if generated and len(texts) else as_texts(texts)
+    # Generations may be blank, which `as_texts` refuses.
+    plain = isinstance(texts, list | np.ndarray) and len(texts) and all(isinstance(t, str) for t in texts)
+    items = [str(text) for text in texts] if plain else as_texts(texts)
     (loaded,) = check_scorers([scorer])
-    scores = _measure("Scoring", sorted(set(items), key=lambda text: (len(text), text)), loaded)
-    rated = xr.DataArray(
-        [scores[text] for text in items],
-        dims="item",
-        coords={
-            "text": ("item", np.array(items, dtype=object)),
-            "scorer": loaded.name,
-            "measures": loaded.measures,
-        },
-        name="score",
-    )
-    return stamp(rated, "ratings", {}, rate={"scorer": loaded.name})
+    scores = Measurements(Store(None, "ratings", {})).score(loaded, items)
+    coords = {"text": ("item", np.array(items, object)), "scorer": loaded.name, "measures": loaded.measures}
+    rated = xr.DataArray([scores[text] for text in items], coords, dims="item", name="score")
+    return stamp(rated, "ratings", {}, rate={"scorer": loaded.name, "scorer_version": loaded.version})
 
 
 @takes(ScoreSettings)
@@ -46,43 +39,91 @@ def score(
     runs: xr.Dataset,
     *,
     scorers: Any = None,
-    model: Any = None,
+    model: "Model | None" = None,
     out: str | Path | None = None,
     overwrite: bool = False,
     client: Any = None,
     **options: Any,
 ) -> xr.Dataset:
-    """`runs` with each text's `score` between -1 and 1, `coherent`, and the measures behind it."""
+    """`runs` with each text's `score` between -1 and 1, `coherent`, and the measures behind it.
+
+    A scorer may also be a function from a list of texts to their scores. Perplexity is measured by `model`,
+    or else by the model that `runs` names. With `out`, the same call again measures only new texts.
+    """
     require(runs, "generations from sweep or generate", "text", "prompt")
-    ScoreSettings.parse(options)
-    concepts = [str(name) for name in np.atleast_1d(runs["direction"])] if "direction" in runs.coords else []
-    loaded = check_scorers(scorers, concepts)
-    settings = ScoreSettings.parse(options | {"scorers": [scorer.name for scorer in loaded]})
-    prefixes = [prefix for prefix in ("", "baseline_") if f"{prefix}text" in runs]
-    texts = sorted(
-        {str(t) for p in prefixes for t in runs[f"{p}text"].values.flat}, key=lambda t: (len(t), t)
-    )
-    scored = runs.drop_dims("scorer", errors="ignore")
-    found = [_measure("Scoring", texts, scorer) for scorer in loaded]
-    for p in prefixes:
-        scored[f"{p}score"] = xr.concat(
-            [xr.apply_ufunc(np.vectorize(f.__getitem__, otypes=[float]), runs[f"{p}text"]) for f in found],
-            "scorer",
+    gate = ScoreSettings.parse(options)
+    pairs = {prefix: pairs_of(runs, prefix) for prefix in prefixes(runs)}
+    wanted = set().union(*pairs.values())
+    if not wanted or not all(isinstance(part, str) for pair in wanted for part in pair):
+        raise EmosightError("The generations need a string for every prompt and every text.")
+    loaded = check_scorers(scorers, _concepts(runs))
+    model = _writer(runs, model)
+    chat = _chat(runs)
+    texts = {text for _, text in wanted}
+
+    with Store(out, "scored", _identity(runs, model, loaded, gate), overwrite) as store:
+        known = Measurements(store)
+        scores = [known.score(scorer, texts) for scorer in loaded]
+        perplexities = known.perplexity(model, wanted, chat, client)
+        scored = _with_measures(runs, pairs, scores, perplexities).assign_coords(
+            scorer=[scorer.name for scorer in loaded],
+            measures=("scorer", [scorer.measures for scorer in loaded]),
+            scorer_version=("scorer", [scorer.version or "" for scorer in loaded]),
         )
-    scored = scored.assign_coords(
-        scorer=[s.name for s in loaded], measures=("scorer", [s.measures for s in loaded])
+        used = gate.model_dump() | {"scorers": [scorer.name for scorer in loaded]}
+        scored = stamp(coherence(scored, gate), "scored", model.provenance | runs.attrs, score=used)
+        holds_all = (
+            perplexities.keys() <= wanted
+            and len(known.scores) == len(loaded)
+            and all(found.keys() <= texts for found in scores)
+        )
+        return store.finish(scored, holds_all=holds_all)
+
+
+def _concepts(runs: xr.Dataset) -> list[str]:
+    """What was steered. A control direction is scored like the target that it stands in for."""
+    for name in ("target", "direction"):
+        if name in runs.coords:
+            return [str(concept) for concept in np.ravel(runs[name])]
+    return []
+
+
+def _chat(runs: xr.Dataset) -> bool | None:
+    return (settings_of(runs, "sweep") or settings_of(runs, "generate")).get("chat")
+
+
+def _writer(runs: xr.Dataset, given: Any) -> "Model":
+    from emosight.engine.model import require_model
+    from emosight.study.likelihood import model_of
+
+    model = model_of(runs) if given is None else require_model(given)
+    require_same_model("generations", runs.attrs, model.provenance)
+    model.check()
+    return model
+
+
+def _identity(runs: xr.Dataset, model: "Model", scorers: list[Scorer], gate: ScoreSettings) -> dict[str, Any]:
+    return (
+        json.loads(runs.attrs.get("identity", "{}"))
+        | {f"the perplexity's {key}": value for key, value in model_identity(model.provenance).items()}
+        | {"chat": model.tokenizer.uses_chat(_chat(runs))}
+        | {f"the fingerprint of scorer {scorer.name!r}": scorer.version for scorer in scorers}
+        | gate.model_dump(exclude={"scorers"})
     )
-    scored = stamp(coherence(scored, settings), "scored", runs.attrs, score=settings.model_dump())
-    if out:
-        write(scored, out)
+
+
+def _with_measures(
+    runs: xr.Dataset,
+    pairs: dict[str, list[Pair]],
+    scores: list[dict[str, float]],
+    perplexities: dict[Pair, float],
+) -> xr.Dataset:
+    scored = runs.drop_vars(
+        ["score", "baseline_score", "scorer", "measures", "scorer_version"], errors="ignore"
+    )
+    for prefix, own in pairs.items():
+        dims, shape = runs[f"{prefix}text"].dims, runs[f"{prefix}text"].shape
+        values = [[found[text] for _, text in own] for found in scores]
+        scored[f"{prefix}score"] = ("scorer", *dims), np.reshape(values, (-1, *shape))
+        scored[f"{prefix}perplexity"] = dims, np.reshape([perplexities[pair] for pair in own], shape)
     return scored
-
-
-def _measure(label: str, keys: Sequence[Hashable], measure: Callable[[Any], Any]) -> dict[Any, float]:
-    values: dict[Any, float] = {}
-    with progress(label, len(keys), "texts") as bar:
-        for start in range(0, len(keys), BATCH):
-            batch = keys[start : start + BATCH]
-            values.update(zip(batch, measure(batch), strict=True))
-            bar.update(len(batch))
-    return values
