@@ -38,7 +38,7 @@ def cross_effects(axes: Sequence[Profile], controls: xr.Dataset | None) -> xr.Da
     """The odd part of each `steered` axis on each `scored` one, at its peak, on held-out prompts.
 
     `share` is its ratio to that scorer's own-axis effect. With controls, `net` is the share that is left
-    after the scorer's cross-talk: what it would show if the texts changed as the stimuli do on that axis.
+    beyond the `expected` cross-talk: what it would show if the texts changed as the stimuli do on that axis.
     """
     halves = ControlSettings(held_out=axes[0].prompts, cells=("peak",))
     prompts = held_out(axes[0].scores, halves)
@@ -55,8 +55,8 @@ def cross_effects(axes: Sequence[Profile], controls: xr.Dataset | None) -> xr.Da
     if controls is not None and "contrast" in controls and set(scorers) <= set(controls.scorer.data):
         contrast = controls.contrast.reset_coords(drop=True).sel(scorer=scorers, axis=names)
         contrast = contrast.rename(scorer="scored", axis="steered").assign_coords(scored=names)
-        result["cross_talk"] = contrast / _own(contrast, "steered")
-        shares["net"] = draws - result.cross_talk * _own(draws, "steered")
+        expected = contrast / _own(contrast, "steered") * _own(draws, "steered")
+        result["expected"], shares["net"] = expected.isel(draw=0), draws - expected
     for name, values in shares.items():
         ratio = values / _own(draws, "scored").clip(min=1e-9)
         result.update(named(draw_interval(ratio, len(prompts), RULES.confidence), name))

@@ -1,7 +1,38 @@
 """`es.charts`: each function takes a result and returns one Altair chart."""
 
+from emosight.reporting.charts.geometry import circumplex, cosine, emergence, reliability, residual_norm
+from emosight.reporting.charts.probes import checkpoints, nonlinear_gain, probe_accuracy, transfer
 from emosight.reporting.charts.ratings import rated_effect
+from emosight.reporting.charts.steering import (
+    asymmetry,
+    coherence,
+    dose_response,
+    layer_profile,
+    relative_dose,
+)
+from emosight.reporting.charts.steering_checks import controls, scorer_agreement, windows
+from emosight.reporting.charts.steering_comparisons import architectures, calibrated, cross_effects
 
 __all__ = [
+    "architectures",
+    "asymmetry",
+    "calibrated",
+    "coherence",
+    "controls",
+    "cross_effects",
+    "dose_response",
+    "layer_profile",
+    "relative_dose",
+    "scorer_agreement",
+    "windows",
+    "checkpoints",
+    "circumplex",
+    "cosine",
+    "emergence",
+    "nonlinear_gain",
+    "probe_accuracy",
+    "reliability",
+    "residual_norm",
+    "transfer",
     "rated_effect",
 ]

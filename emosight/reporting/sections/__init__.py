@@ -5,15 +5,23 @@ from collections.abc import Callable, Iterable
 from emosight.core.folder import StudyFolder
 from emosight.reporting.sections.blocks import Block
 from emosight.reporting.sections.ratings import human_ratings
+from emosight.reporting.sections.representation import decoding, shape, training
 from emosight.reporting.sections.samples import samples
+from emosight.reporting.sections.steering import sweep_checks, sweep_comparisons, sweep_effects
 
 Section = Callable[[StudyFolder], Iterable[Block]]
 
 # By heading, in the order of the page.
 SECTIONS: dict[str, Section] = {
     # The representation
+    "Probes": decoding,
+    "Geometry": shape,
     # Steering
+    "Steering": sweep_effects,
+    "Windows and controls": sweep_checks,
     "Human ratings": human_ratings,
     "Sample generations": samples,
     # Comparisons between sweeps and models
+    "Comparisons": sweep_comparisons,
+    "Checkpoints": training,
 }

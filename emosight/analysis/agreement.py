@@ -1,0 +1,29 @@
+"""How far several scorers agree on the same texts."""
+
+import numpy as np
+import xarray as xr
+
+from emosight.analysis import changes
+from emosight.analysis.profiles import RULES, with_axes
+from emosight.analysis.resampling import draw_interval, resampled_means
+
+
+def correlations(scored: xr.Dataset) -> xr.Dataset:
+    """Pearson's r of each `scorer` with each `other` over the coherent texts, with an interval over prompts."""
+    data = with_axes(changes.checked(scored), "scorer").reset_coords(drop=True)
+    score = data.score.where(data.coherent, 0)
+    within = [dim for dim in score.dims if dim not in ("scorer", "prompt")]
+    coherent = data.coherent.broadcast_like(score.isel(scorer=0, drop=True))
+    count, total, products = (
+        resampled_means(sums, RULES)
+        for sums in (
+            coherent.sum(within),
+            score.sum(within),
+            (score * score.rename(scorer="other")).sum(within),
+        )
+    )
+    covariance = products - total * total.rename(scorer="other") / count
+    variance = covariance.sel(other=covariance.scorer).drop_vars("other")
+    spread = np.sqrt(variance.where(variance > 1e-12))
+    r = covariance / spread / spread.rename(scorer="other")
+    return draw_interval(r, data.sizes["prompt"], RULES.confidence)

@@ -1,0 +1,77 @@
+"""What the charts of a sweep share: picking a slice of a result, and marks for its cells."""
+
+from typing import Any
+
+import altair as alt
+import pandas as pd
+import xarray as xr
+
+from emosight.analysis.changes import COHERENT
+from emosight.analysis.profiles import primary_scorer, studied_directions, with_axes
+from emosight.core.errors import EmosightError, suggestion
+from emosight.core.provenance import settings_of
+from emosight.reporting import theme
+
+CHANGE = "Change in score from baseline"
+
+
+def pick(data: xr.Dataset, axis: str, value: Any) -> xr.Dataset:
+    known = data[axis].data.tolist()
+    if value not in known:
+        raise EmosightError(f"This result has no {axis} {value!r}. {suggestion(value, known)}")
+    return data.sel({axis: value})
+
+
+def one_view(data: xr.Dataset, direction: str | None, scorer: str | None) -> xr.Dataset:
+    """One direction by one scorer: by default the first direction, by the scorer that measures it."""
+    data = with_axes(data, "direction", "scorer", "alpha", "sign")
+    direction = direction or studied_directions(data)[0]
+    return pick(pick(data, "direction", direction), "scorer", scorer or primary_scorer(data, direction))
+
+
+def dose_title(data: xr.Dataset) -> str:
+    raw = settings_of(data, "sweep").get("unit") == "raw"
+    return "Raw dose (length of the added vector)" if raw else "Relative dose (× residual norm)"
+
+
+def heading(data: xr.Dataset, text: str) -> alt.Title:
+    return alt.Title(text, subtitle=f"{data.direction.item()}, scored by {data.scorer.item()}")
+
+
+def signed(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(steering=rows.sign.map(theme.SIGN_NAMES), dose=rows.sign * rows.alpha + 0.0)
+
+
+def by_sign(rows: pd.DataFrame) -> alt.Color:
+    return theme.colour("steering", rows.steering, theme.SIGNS, "Steering")
+
+
+def tooltip(rows: pd.DataFrame, *fields: str) -> list[alt.Tooltip]:
+    """Of those `fields` that the rows have."""
+    return [
+        alt.Tooltip(f"{name}:Q", format=".3~f") if rows[name].dtype.kind == "f" else alt.Tooltip(f"{name}:N")
+        for name in fields
+        if name in rows
+    ]
+
+
+def broken_cells(x: alt.X, y: alt.Y) -> alt.Chart:
+    """A cross over each cell that is too incoherent for a finding."""
+    label = f"under {COHERENT:.0%} coherent"
+    return (
+        alt.Chart()
+        .transform_filter(alt.datum.coherence < COHERENT - 1e-9)
+        .transform_calculate(mark=f"'{label}'")
+        .mark_point(color=theme.INK, size=60, strokeWidth=1.5, opacity=1)
+        .encode(x=x, y=y, shape=alt.Shape("mark:N", title=None).scale(range=["M-1,-1L1,1M-1,1L1,-1"]))
+    )
+
+
+def dots_with_intervals(y: alt.Y, title: str, value: str = "estimate", **encoding: Any) -> alt.LayerChart:
+    """A dot on a line from `low` to `high` in each row, beside a line at zero."""
+    base = alt.Chart().encode(y=y, **encoding)
+    return alt.layer(
+        theme.reference_line(x=0),
+        base.mark_rule(strokeWidth=2).encode(x=alt.X("low:Q", title=title), x2="high:Q"),
+        base.mark_circle(size=70, opacity=1).encode(x=alt.X(f"{value}:Q", title=title)),
+    )
