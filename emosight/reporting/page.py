@@ -1,0 +1,95 @@
+"""The report: one HTML file that needs no network, with its figures beside it."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+from emosight.analysis.verdicts import verdicts
+from emosight.analysis.verdicts.verdict import Outcome
+from emosight.core.files import as_path, replacing
+from emosight.core.folder import StudyFolder
+from emosight.core.text import file_stem
+from emosight.reporting import explorer, figures, methods, tables, theme
+from emosight.reporting.generations import generations
+from emosight.reporting.results import check, facts
+from emosight.reporting.scrubber import scrubber
+from emosight.reporting.sections import SECTIONS
+from emosight.reporting.sections.blocks import Block, Figure
+from emosight.reporting.templating import render
+
+_COLOURS = dict(zip(("negative", "none", "positive"), theme.DIVERGING, strict=True)) | {
+    "ink": theme.INK,
+    "reference": theme.REFERENCE,
+}
+
+
+@dataclass(frozen=True)
+class _Item:
+    """A block, ready for the template."""
+
+    stem: str
+    title: str
+    caption: str
+    drawing: figures.Drawing | None
+    table: tables.TableView | None
+
+
+def report(folder: str | Path) -> Path:
+    """Write `report.html` and `figures/` from whichever results `folder` holds. Returns the report's path."""
+    study = StudyFolder(as_path(folder))
+    check(study)
+    sections = _sections(study)
+    items = [item for folders in sections.values() for items in folders.values() for item in items]
+    drawings = {item.stem: item.drawing for item in items if item.drawing}
+    circumplexes = {
+        part.label: figures.draw(scrubber(geometry))
+        for part in study.walk()
+        if (geometry := part.get("geometry")) and geometry.sizes["target"] > 1
+    }
+    page = render(
+        "report.html",
+        title=study.notes.get("title") or study.path.resolve().name,
+        notes=study.notes,
+        facts=facts(study),
+        **_verdicts(study),
+        sweeps=explorer.payloads([sweep for part in study.walk() if (sweep := generations(part))]),
+        circumplexes=circumplexes,
+        sections=sections,
+        methods=methods.paragraphs(study),
+        command=methods.command(study),
+        colours=_COLOURS,
+        vega=figures.runtime() if drawings or circumplexes else "",
+    )
+    figures.export(drawings, study.path / "figures")
+    path = study.path / "report.html"
+    with replacing(path) as temporary:
+        temporary.write_text(page, encoding="utf-8")
+    return path
+
+
+def _sections(study: StudyFolder) -> dict[str, dict[str, list[_Item]]]:
+    """The items under each heading, by the label of their folder."""
+    found: dict[str, dict[str, list[_Item]]] = {}
+    for heading, section in SECTIONS.items():
+        for part in study.walk():
+            if items := [_item(block, part.label) for block in section(part)]:
+                found.setdefault(heading, {})[part.label] = items
+    return found
+
+
+def _item(block: Block, label: str) -> _Item:
+    stem = ".".join(file_stem(name) for name in (label, block.name) if name)
+    if isinstance(block, Figure):
+        return _Item(stem, block.title, block.caption, figures.draw(block.chart), None)
+    return _Item(stem, block.title, block.caption, None, tables.view(block.rows))
+
+
+def _verdicts(study: StudyFolder) -> dict[str, Any]:
+    rows = theme.tidy(verdicts(study))
+    counts = Counter(rows["verdict"])
+    return {
+        "verdicts": {label: part.to_dict("records") for label, part in rows.groupby("study", sort=False)},
+        "tally": [f"{counts[outcome]} {outcome}" for outcome in get_args(Outcome) if counts[outcome]],
+        "verdict_table": tables.view(rows),
+    }
