@@ -1,0 +1,97 @@
+"""What several commands take: a model, stimuli, prompts, results and a direction."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import emosight as es
+from emosight.cli.flags import Command, flags
+from emosight.core.errors import EmosightError, choose
+from emosight.core.settings.engine import LoadSettings
+from emosight.core.settings.inputs import PromptSettings, StimuliSettings
+
+FILE = click.Path(path_type=Path, readable=False)
+"""The readers say what is wrong with a file. An output may be none of a command's FILEs."""
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+scheduler = click.option(
+    "--scheduler",
+    "client",
+    metavar="ADDRESS",
+    help="Spread the model's work over this dask scheduler's workers.",
+)
+
+
+def file(name: str, **options: Any) -> Command:
+    return click.argument(name, type=FILE, **options)
+
+
+def model(*, required: bool = False) -> Command:
+    """`model`, its name, and `load`, its settings."""
+    text = "A name on the Hugging Face Hub, or a folder."
+    default = "" if required else " By default, the model that the input comes from."
+    name = click.option("--model", required=required, metavar="NAME", help=text + default)
+    return lambda command: name(flags("load", LoadSettings)(command))
+
+
+def stimuli(command: Command) -> Command:
+    """`stimuli`, a path, and `reading`, its settings."""
+    path = click.option(
+        "--stimuli", type=FILE, help="A table of labelled texts. By default, the bundled ones."
+    )
+    return path(flags("reading", StimuliSettings)(command))
+
+
+def prompts(command: Command) -> Command:
+    """`prompts`, a path, and `reading`, its settings."""
+    path = click.option(
+        "--prompts", type=FILE, help="Prompts, as lines or a table. By default, the bundled ones."
+    )
+    return path(flags("reading", PromptSettings)(command))
+
+
+direction = click.option(
+    "--direction",
+    multiple=True,
+    metavar="NAME",
+    help="The direction to steer with. By default valence, or the only one in the file.",
+)
+
+
+def load_model(name: str | None, load: dict[str, Any], source: Any) -> Any:
+    """The named model, or else the one that the result `source` comes from."""
+    if name is not None:
+        return es.load(name, **load)
+    if "model" not in source.attrs:
+        raise EmosightError("The input does not record its model. Name one with --model.")
+    remote = load.get("remote", source.attrs.get("backend", "local") != "local")
+    dtype = None if remote else source.attrs.get("dtype")
+    recorded = {"revision": source.attrs.get("model_revision") or None, "remote": remote, "dtype": dtype}
+    return es.load(source.attrs["model"], **recorded | load)
+
+
+def read_directions(path: Path, names: tuple[str, ...]) -> Any:
+    from emosight.core.vectors import as_directions
+
+    vectors = as_directions(es.read(path))
+    if "direction" not in vectors.coords and not names:
+        return vectors
+    known = (
+        {str(name): name for name in vectors["direction"].values.flat}
+        if "direction" in vectors.coords
+        else {}
+    )
+    real = (
+        [str(name) for name in dict.fromkeys(vectors["target"].values.flat)]
+        if "target" in vectors.coords
+        else list(known)
+    )
+    wanted = [name for given in names for name in ([given] if given in known else given.split(","))]
+    chosen = [
+        choose("direction", name, known)
+        for name in dict.fromkeys(wanted or (real if len(real) == 1 else ["valence"]))
+    ]
+    if "direction" not in vectors.dims:
+        return vectors
+    return vectors.sel(direction=chosen if chosen[1:] else chosen[0])

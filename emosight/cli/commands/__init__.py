@@ -1,0 +1,1 @@
+"""The commands. Each is a few lines around the API function of the same name."""

@@ -1,0 +1,76 @@
+"""The -o option: a place that is checked before the work starts, and that harms no other file."""
+
+import functools
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+import emosight as es
+from emosight.cli.arguments import FILE, scheduler
+from emosight.cli.flags import Command
+from emosight.core.errors import EmosightError
+
+
+def output(example: str) -> Callable[[Command], Command]:
+    """Give a command `out` and `overwrite`."""
+    out = click.option("-o", "--out", type=FILE, required=True, help=f"The file to write, such as {example}.")
+    overwrite = click.option("--overwrite", is_flag=True, help="Replace what is there, if it differs.")
+    return lambda command: out(overwrite(command))
+
+
+def writes(kind: str, *, resumable: bool = False) -> Callable[[Command], Command]:
+    """For a command that returns a result of `kind`: store it at -o, and print a summary.
+
+    A `resumable` one stores its own work, and gets `out`, `overwrite` and `client` as the dict `store`.
+    """
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(out: Path, overwrite: bool, client: str | None = None, **given: Any) -> None:
+            from emosight.cli.summary import summarise
+
+            check_output(out, overwrite, kind)
+            if resumable:
+                result = command(**given, store={"out": out, "overwrite": overwrite, "client": client})
+            else:
+                es.write(result := command(**given), out)
+            summarise(result, out)
+
+        return output(f"{kind}.nc")(scheduler(run) if resumable else run)
+
+    return decorate
+
+
+def check_output(out: Path, overwrite: bool, kind: str | None = None) -> None:
+    """Refuse an input of this command, a place that cannot be written, and a file that is no result of `kind`."""
+    out = Path(os.path.realpath(out.expanduser()))
+    nearest = next(place for place in (out, *out.parents) if os.path.exists(place))  # noqa: PTH110  never raises
+    if nearest == out and not out.is_file():
+        raise EmosightError(f"Cannot write {out}: it is not a file.")
+    if nearest != out and not nearest.is_dir():
+        raise EmosightError(f"Cannot write {out}: {nearest} is not a folder.")
+    if not all(os.access(place, os.W_OK) for place in {nearest, out.parent if nearest == out else nearest}):
+        raise EmosightError(f"Cannot write {out}: it is read-only, or in a folder that is.")
+    if nearest != out:
+        return
+    if any(path.exists() and path.samefile(out) for path in _inputs()):
+        raise EmosightError(f"{out} is an input of this command. Choose another output.")
+    if not overwrite and (kind is None or _kind_of(out) != kind):
+        holds = f"holds no {kind} result" if kind else "exists already"
+        raise EmosightError(f"{out} {holds}. Choose another output, or replace it with --overwrite.")
+
+
+def _inputs() -> list[Path]:
+    given = [value for name, value in click.get_current_context().params.items() if name != "out"]
+    flat = [item for value in given for item in (value if isinstance(value, tuple) else [value])]
+    return [item.expanduser() for item in flat if isinstance(item, Path)]
+
+
+def _kind_of(path: Path) -> str | None:
+    try:
+        return es.read(path).attrs.get("emosight_kind")
+    except EmosightError:
+        return None

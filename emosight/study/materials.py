@@ -1,0 +1,103 @@
+"""What a recipe's steps work with: a model, stimuli, prompts and scorers, each read when first needed."""
+
+import hashlib
+import json
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
+
+import pandas as pd
+import xarray as xr
+
+from emosight.analysis.targets import read_targets
+from emosight.core.errors import choose
+from emosight.core.inputs.prompts import read_prompts
+from emosight.core.inputs.stimuli import read_stimuli
+from emosight.core.store import model_identity
+from emosight.scoring.scorer import Scorer
+from emosight.study.recipe import Tables
+from emosight.study.recipe_files import input_path
+from emosight.study.scorers import check_against_labels, default_scorers
+
+if TYPE_CHECKING:
+    from emosight.engine.model import Model
+
+CHECKED_TEXTS = 200
+"""The most texts of each class that a concept's scorer is checked on."""
+
+
+@dataclass(frozen=True)
+class Materials:
+    tables: Tables
+    model: "Model"
+    load_scorers: Callable[[tuple[str, ...]], list[Scorer]]
+
+    @cached_property
+    def stimuli(self) -> pd.DataFrame:
+        options = self.tables.table("stimuli").model_dump()
+        return read_stimuli(input_path(options.pop("path")), **options)
+
+    @cached_property
+    def prompts(self) -> list[str]:
+        table = self.tables.table("prompts")
+        prompts = read_prompts(
+            input_path(table.path), **table.model_dump(exclude={"path", "first", "template"})
+        )
+        return [table.template.replace("{}", prompt) for prompt in prompts[: table.first]]
+
+    @cached_property
+    def steered(self) -> list[str]:
+        """The names of the directions that the sweep steers with."""
+        known = {
+            target.name: target.name for target in read_targets(self.stimuli, self.tables.table("directions"))
+        }
+        wanted = self.tables.table("sweep").direction or list(known)[:1]
+        return [choose("direction", name, known) for name in dict.fromkeys(wanted)]
+
+    @property
+    def scorer_names(self) -> tuple[str, ...]:
+        named = self.tables.table("score").scorers
+        if concept := self.tables.concept:
+            named = (concept.scorer, *(named or ()))
+        return tuple(dict.fromkeys(named or default_scorers(self.steered)))
+
+    @property
+    def scorers(self) -> list[Scorer]:
+        return self.load_scorers(self.scorer_names)
+
+    @cached_property
+    def scorer_check(self) -> xr.Dataset:
+        """How well the concept's scorer tells its labelled texts apart. One that fails to is refused."""
+        target = read_targets(self.stimuli, self.tables.table("directions"))[0]
+        shuffled = self.stimuli[["text"]].assign(side=target.classes).sample(frac=1, random_state=0)
+        chosen = shuffled.groupby("side").head(CHECKED_TEXTS)
+        return check_against_labels(self.scorers[0], chosen["text"], chosen["side"])
+
+    def require(self, names: Collection[str]) -> None:
+        """Refuse a model that cannot run, and scorers that do not load or do not measure the concept."""
+        if "model" in names:
+            self.model.check()
+        if "scorers" in names:
+            _ = self.scorer_check if self.tables.concept else self.scorers
+
+    def identity(self, name: str) -> dict[str, Any]:
+        """What stands for one of these, or for a table of settings, when two runs are compared."""
+        match name:
+            case "model":
+                return model_identity(self.model.provenance)
+            case "stimuli":
+                return {"stimuli": _digest([self.stimuli.to_dict("list"), self.stimuli.attrs])}
+            case "prompts":
+                return {"prompts": _digest(self.prompts)}
+            case "scorers":
+                return {
+                    "scorers": self.scorer_names,
+                    "scorer versions": [s.version or uuid4().hex for s in self.scorers],
+                }
+        return {f"{name}.{key}": value for key, value in self.tables.table(name).model_dump().items()}
+
+
+def _digest(content: Any) -> str:
+    return f"checksum {hashlib.sha256(json.dumps(content, default=str).encode()).hexdigest()[:16]}"
