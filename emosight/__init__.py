@@ -17,6 +17,7 @@ _HOMES = {
     "extract": "study.extraction",
     "sweep": "study.sweeps",
     "generate": "study.generation",
+    "scan": "study.scanning",
     "score": "study.scores",
     "rate": "study.scores",
     "run": "study.runner",
