@@ -1,5 +1,6 @@
 """Scored sweeps of imaginary models whose true response to steering is known."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -10,6 +11,7 @@ import xarray as xr
 from emosight.analysis import cells as choosing
 from emosight.analysis.profiles import profiles
 from emosight.analysis.verdicts.steering import steering
+from emosight.core.netcdf import write
 from emosight.core.settings.causal import ControlSettings
 
 DEPTH = 24
@@ -145,3 +147,41 @@ def judged(world, seed=0):
     scored = world.sweep(seed)
     results = {"scored": scored, "controls": world.controls(scored, seed)}
     return {verdict.claim: verdict for verdict in steering(SimpleNamespace(get=results.get, parent=None))}
+
+
+def two_axes(leak=0.0, cross_talk=0.0, seed=0, prompts=100):
+    """A sweep of both axes, scored on both, with its controls' contrasts on the stimuli.
+
+    Steering valence also moves true arousal by `leak`, and the arousal scorer also hears `cross_talk` of
+    valence.
+    """
+    axes, rng = ["valence", "arousal"], np.random.default_rng(seed)
+    coords = {"direction": axes, "scorer": axes}
+    moves = xr.DataArray([[1, leak + cross_talk], [0, 1]], coords)
+    grid = xr.zeros_like(
+        World(prompts=prompts, alphas=(0.15,)).sweep().coherent.drop_vars("direction"), float
+    )
+    score = moves * symmetric(grid.layer, grid.alpha, grid.sign) + grid
+    scored = xr.Dataset({"score": score + rng.normal(0, 0.1, score.shape)})
+    scored["baseline_score"] = (("scorer", "prompt"), rng.normal(0, 0.1, (2, prompts)))
+    contrast = xr.DataArray([[1, cross_talk], [0, 1]], coords).rename(direction="axis")
+    return scored.assign_coords(measures=("scorer", axes)), xr.Dataset({"contrast": contrast})
+
+
+def save(folder, questions=(), **results):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, result in results.items():
+        write(result, folder / f"{name}.nc")
+    if questions:
+        (folder / "study.json").write_text(json.dumps({"questions": list(questions)}))
+    return folder
+
+
+def as_raw(scored):
+    """The residual norm grows with depth, and is 1 at layer 10."""
+    scored = scored.assign_coords(relative_dose=scored.alpha / raw_norm(scored.layer))
+    return scored.assign_attrs(settings=json.dumps({"sweep": {"unit": "raw"}}))
+
+
+def raw_norm(layer):
+    return 1.15 ** (layer - 10.0)

@@ -11,6 +11,8 @@ from emosight.analysis.effects import tested
 from emosight.analysis.profiles import RULES, Profile
 from emosight.core.settings.causal import Cell, ControlSettings
 
+NEAR_THE_TOP = 0.8
+
 Place = dict[str, Any]
 """A `layer` and an `alpha`."""
 
@@ -38,7 +40,7 @@ def choose_cells(profile: Profile, judged_on: list[str], settings: ControlSettin
     """The cells that the claims rest on, chosen without the scores of the prompts `judged_on`."""
     choosing = ~profile.scores.prompt.isin(judged_on) | (len(judged_on) == profile.prompts)
     scores, odd = profile.scores.isel(prompt=choosing), profile.odd.isel(prompt=choosing)
-    chosen: dict[Cell, Place] = {"peak": largest(odd.mean("prompt"), profile.usable)}
+    chosen: dict[Cell, Place] = {"peak": _peak(odd.mean("prompt"), profile.usable)}
     if not changes.two_sided(scores):
         return chosen
     if "uneven" in settings.cells:
@@ -46,11 +48,17 @@ def choose_cells(profile: Profile, judged_on: list[str], settings: ControlSettin
         if (place := largest(abs(even.mean("prompt")), profile.usable)) != chosen["peak"]:
             chosen["uneven"] = place
     if "late" in settings.cells and profile.late.any():
-        late = tested(odd.isel(layer=profile.late), RULES, changes.least_jump(scores))
+        late = tested(odd.isel(layer=profile.late), RULES, changes.least_odd_jump(scores))
         inverted = late.significant & (late.estimate < 0) & profile.usable
         if inverted.any():
             chosen["late"] = largest(-late.estimate, inverted)
     return chosen
+
+
+def _peak(odd: xr.DataArray, usable: xr.DataArray) -> Place:
+    """The best layer at the lowest dose that comes near the top: more only gives the controls a harder push."""
+    near = usable & (odd >= NEAR_THE_TOP * odd.where(usable).max())
+    return largest(odd, near & (odd.alpha == near.any("layer").idxmax()) if near.any() else usable)
 
 
 def labelled(arms: xr.Dataset, **labels: Any) -> xr.Dataset:

@@ -1,5 +1,7 @@
 """Each prompt's change from its own baseline: what every statistic of a sweep starts from."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 
@@ -41,7 +43,11 @@ def coherence(scored: xr.Dataset) -> xr.DataArray:
 
 def usable(scored: xr.Dataset) -> xr.DataArray:
     """The cells that are coherent enough for a finding."""
-    return coherence(scored) >= COHERENT - 1e-9
+    return coherent_enough(coherence(scored))
+
+
+def coherent_enough(share: Any) -> Any:
+    return share >= COHERENT - 1e-9
 
 
 def two_sided(data: xr.Dataset | xr.DataArray) -> bool:
@@ -62,6 +68,11 @@ def least_jump(scored: xr.Dataset) -> xr.DataArray:
     """A scorer that puts most baselines near ±1 can flip any text, whether or not one flipped here."""
     extreme = abs(scored.baseline_score) > 0.9
     return (extreme.mean([dim for dim in extreme.dims if dim != "scorer"]) > 0.5) * 1.5
+
+
+def least_odd_jump(scored: xr.Dataset) -> xr.DataArray:
+    """The odd part takes its share of one sign's flip, and none of the baseline's."""
+    return least_jump(scored) / scored.sign.size
 
 
 def reach(scored: xr.Dataset) -> float:

@@ -30,8 +30,11 @@ def effects(scored: xr.Dataset, **options: Any) -> xr.Dataset:
     ]
     if changes.two_sided(change) and "sign" in change.coords:
         coherent = changes.usable(data).all("sign")
-        for name, part in {"odd": changes.odd_part, "even": changes.even_part}.items():
-            found = tested(part(change), settings, jump)
+        halves = {
+            "odd": tested(changes.odd_part(change), settings, changes.least_odd_jump(data)),
+            "even": tested(changes.even_part(change), settings, jump),
+        }
+        for name, found in halves.items():
             parts.append(named(found.assign(significant=found.significant & coherent), name))
     result = xr.merge(parts, compat="override", join="exact", combine_attrs="drop")
     result["coherence"] = changes.coherence(data).broadcast_like(result.effect)

@@ -74,7 +74,7 @@ class Profile:
     @cached_property
     def cells(self) -> xr.Dataset:
         """The odd part of each cell, tested over the grid."""
-        return tested(self.odd, RULES, changes.least_jump(self.scores))
+        return tested(self.odd, RULES, changes.least_odd_jump(self.scores))
 
     @cached_property
     def working(self) -> xr.DataArray:
@@ -96,6 +96,9 @@ class Profile:
 
     def interval(self, values: xr.DataArray, confidence: float = RULES.confidence) -> xr.Dataset:
         return mean_interval(values, confidence, changes.least_jump(self.scores))
+
+    def odd_interval(self, odd: xr.DataArray) -> xr.Dataset:
+        return mean_interval(odd, RULES.confidence, changes.least_odd_jump(self.scores))
 
     def log_odds(self, scores: xr.Dataset) -> xr.Dataset:
         return changes.log_odds(scores, changes.reach(self.scores))

@@ -27,7 +27,7 @@ def comparisons(folder: StudyFolder) -> Iterator[Verdict]:
     if asked(folder, "calibrated"):
         yield _calibrated(profiles(folder.get("scored")), profiles(child_sweeps(folder).get("raw")))
     if asked(folder, "independence"):
-        yield _independent(profiles(folder.get("scored")), folder.get("controls"))
+        yield independent(profiles(folder.get("scored")), folder.get("controls"))
     if asked(folder, "architectures"):
         yield _architectures({name: profiles(scored)[0] for name, scored in child_sweeps(folder).items()})
 
@@ -67,7 +67,7 @@ def _calibrated(relative: list[Profile], raw: list[Profile]) -> Verdict:
     )
 
 
-def _independent(axes: list[Profile], controls: xr.Dataset | None) -> Verdict:
+def independent(axes: list[Profile], controls: xr.Dataset | None) -> Verdict:
     if len(axes) < 2:
         return _INDEPENDENT.unmeasured("This needs two steered directions, and a scorer for each.")
     cross = cross_effects(axes, controls)

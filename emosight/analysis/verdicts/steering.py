@@ -49,7 +49,7 @@ def _drives(profile: Profile, peak: Contest | None) -> bool:
     if peak is None or peak.shortfall:
         return False
     odd = changes.odd_part(changes.change(peak.arms))
-    return bool(profile.interval(peak.own(odd)).low > 0) and peak.wins(odd, profile.scores.sizes["layer"])
+    return bool(profile.odd_interval(peak.own(odd)).low > 0) and peak.wins(odd, profile.scores.sizes["layer"])
 
 
 def _unfounded(shape: Verdict) -> Verdict:
@@ -78,7 +78,7 @@ def _steers(profile: Profile, contest: Contest | None) -> Verdict:
         return claim.judged("inconclusive", best, in_sweep, contest.shortfall if contest else NO_CONTROLS)
 
     odd = changes.odd_part(changes.change(contest.arms))
-    own = profile.interval(contest.own(odd))
+    own = profile.odd_interval(contest.own(odd))
     coherent = float(changes.coherence(profile.scores.sel(contest.place)).min())
     evidence = (
         f"At {profile.place(**contest.place)}, the {part} is {figure(own)} on {contest.prompts} held-out "
@@ -88,7 +88,8 @@ def _steers(profile: Profile, contest: Contest | None) -> Verdict:
     if reversal := _reversal(profile, contest.place["layer"]):
         return claim.judged("contradicted", own, evidence, reversal)
     if not _drives(profile, contest):
-        return claim.judged("inconclusive", own, evidence, "A meaningless direction might do as much.")
+        why = "A meaningless direction might do as much." if own.low > 0 else "The interval reaches 0."
+        return claim.judged("inconclusive", own, evidence, why)
     moves = changes.change(profile.scores.sel(contest.place)).mean("prompt") * profile.scores.sign
     if (moves <= 0).any():
         return claim.judged("inconclusive", own, evidence, "Only one sign moves the score its own way.")
@@ -142,7 +143,7 @@ def _inverts_late(profile: Profile, contest: Contest | None) -> Verdict:
 
     moved = changes.change(contest.arms)
     odd = changes.odd_part(moved)
-    own, positive = profile.interval(contest.own(odd)), float(contest.own(moved).sel(sign=1).mean())
+    own, positive = profile.odd_interval(contest.own(odd)), float(contest.own(moved).sel(sign=1).mean())
     holds = own.high < 0 and positive < 0 and contest.wins(-odd, int(profile.late.sum()))
     return claim.judged(
         "supported" if holds else "inconclusive",

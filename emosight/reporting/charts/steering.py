@@ -4,7 +4,7 @@ import altair as alt
 import pandas as pd
 import xarray as xr
 
-from emosight.analysis.changes import COHERENT
+from emosight.analysis.changes import coherent_enough
 from emosight.analysis.profiles import with_axes
 from emosight.core.provenance import require
 from emosight.reporting import theme
@@ -67,7 +67,7 @@ def asymmetry(
     lines = theme.line_with_band(
         x, y, theme.colour("part", _PARTS, _PARTS), tooltip=parts.tooltip(rows, "part", *_DETAILS)
     )
-    chart = alt.layer(theme.reference_line(y=0), lines, parts.broken_cells(x, y), data=rows)
+    chart = alt.layer(theme.reference_line(y=0), lines, *parts.broken_cells(rows, x, y), data=rows)
     title = parts.heading(view, f"Odd and even parts at {where}")
     return theme.styled(chart.properties(width=theme.WIDTH, height=theme.HEIGHT, title=title))
 
@@ -78,11 +78,13 @@ def coherence(effects: xr.Dataset, *, direction: str | None = None) -> alt.TopLe
     rows = parts.signed(theme.tidy(view[["coherence"]])).drop_duplicates(["layer", "dose"])
     x = alt.X("layer:O", title="Layer (block index)", axis=alt.Axis(labelOverlap=True))
     y = alt.Y("dose:O", title=parts.dose_title(view), sort="descending", axis=alt.Axis(format="+~g"))
-    shade = alt.Color("coherence:Q", title="Coherent texts", legend=alt.Legend(format=".0%"))
+    shade = alt.Color(
+        "coherence:Q", title="Coherent texts", legend=alt.Legend(format=".0%", values=[0, 0.5, 1])
+    )
     cells = alt.Chart().mark_rect(stroke="white")
-    cells = cells.encode(x, y, shade.scale(domain=[0, 1], range=[theme.ORANGE, "#F7F7F5", theme.SKY]))
+    cells = cells.encode(x, y, shade.scale(domain=[0, 1], range=[theme.ORANGE, "#E3F1FA"], interpolate="rgb"))
     chart = alt.layer(
-        cells.encode(tooltip=parts.tooltip(rows, *_DETAILS)), parts.broken_cells(x, y), data=rows
+        cells.encode(tooltip=parts.tooltip(rows, *_DETAILS)), *parts.broken_cells(rows, x, y), data=rows
     )
     width = min(theme.WIDTH, max(theme.SMALL, 60 * rows.layer.nunique()))
     return theme.styled(chart.properties(width=width, height=max(190, 18 * rows.dose.nunique())))
@@ -112,7 +114,7 @@ def _view(effects: xr.Dataset, direction: str | None, scorer: str | None) -> xr.
 
 
 def _strength(view: xr.Dataset) -> xr.DataArray:
-    coherent = (view.coherence >= COHERENT - 1e-9).all("sign")
+    coherent = coherent_enough(view.coherence).all("sign")
     return abs((view.effect * view.sign).mean("sign")).where(coherent, 0)
 
 
@@ -138,12 +140,12 @@ def _level_and_change(rows: pd.DataFrame, x: alt.X, title: alt.Title) -> alt.Top
             ),
             theme.reference_line(y=float(rows.baseline.iloc[0])),
             theme.line_with_band(x, level, colour, low="absolute_low", high="absolute_high", tooltip=details),
-            parts.broken_cells(x, level),
+            *parts.broken_cells(rows, x, level),
         ),
         alt.layer(
             theme.reference_line(y=0),
             theme.line_with_band(x, change, colour, tooltip=details),
-            parts.broken_cells(x, change),
+            *parts.broken_cells(rows, x, change),
         ),
     )
     sized = [panel.properties(width=theme.PANEL_WIDTH, height=theme.HEIGHT) for panel in panels]

@@ -59,11 +59,14 @@ def controls(
     view = parts.pick(view, "scorer", scorer or primary_scorer(view, direction))
     data = changes.checked(view)
     moved = changes.change(data)
-    halves = {"Odd part": changes.odd_part, "Even part": changes.even_part}
-    rows = pd.concat(
-        theme.tidy(mean_interval(part(moved), RULES.confidence, changes.least_jump(data))).assign(part=name)
-        for name, part in list(halves.items())[: moved.sizes["sign"]]
-    )
+    halves = {
+        "Odd part": mean_interval(changes.odd_part(moved), RULES.confidence, changes.least_odd_jump(data))
+    }
+    if changes.two_sided(moved):
+        halves["Even part"] = mean_interval(
+            changes.even_part(moved), RULES.confidence, changes.least_jump(data)
+        )
+    rows = pd.concat(theme.tidy(half).assign(part=name) for name, half in halves.items())
     own = rows.query("kind == 'own'")
     places = {row.cell: f"{row.cell}: layer {row.layer}, dose {row.alpha:g}" for row in own.itertuples()}
     shades = dict(_ARMS.values())

@@ -73,5 +73,5 @@ def _curves(rows: pd.DataFrame, x: alt.X) -> alt.TopLevelMixin:
     details = parts.tooltip(rows, "sweep", "layer", "relative_dose", "estimate", "low", "high", "coherence")
     colour = theme.colour("sweep", rows.sweep).legend(columns=2)
     lines = theme.line_with_band(x, y, colour, tooltip=details)
-    chart = alt.layer(theme.reference_line(y=0), lines, parts.broken_cells(x, y), data=rows)
+    chart = alt.layer(theme.reference_line(y=0), lines, *parts.broken_cells(rows, x, y), data=rows)
     return theme.styled(chart.properties(width=theme.WIDTH, height=theme.HEIGHT))

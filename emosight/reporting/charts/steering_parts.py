@@ -6,7 +6,7 @@ import altair as alt
 import pandas as pd
 import xarray as xr
 
-from emosight.analysis.changes import COHERENT
+from emosight.analysis.changes import COHERENT, coherent_enough
 from emosight.analysis.profiles import primary_scorer, studied_directions, with_axes
 from emosight.core.errors import EmosightError, suggestion
 from emosight.core.provenance import settings_of
@@ -55,16 +55,12 @@ def tooltip(rows: pd.DataFrame, *fields: str) -> list[alt.Tooltip]:
     ]
 
 
-def broken_cells(x: alt.X, y: alt.Y) -> alt.Chart:
-    """A cross over each cell that is too incoherent for a finding."""
-    label = f"under {COHERENT:.0%} coherent"
-    return (
-        alt.Chart()
-        .transform_filter(alt.datum.coherence < COHERENT - 1e-9)
-        .transform_calculate(mark=f"'{label}'")
-        .mark_point(color=theme.INK, size=60, strokeWidth=1.5, opacity=1)
-        .encode(x=x, y=y, shape=alt.Shape("mark:N", title=None).scale(range=["M-1,-1L1,1M-1,1L1,-1"]))
-    )
+def broken_cells(rows: pd.DataFrame, x: alt.X, y: alt.Y) -> list[alt.Chart]:
+    """A layer of crosses over the cells that are too incoherent for a finding, if there are any."""
+    broken = rows[~coherent_enough(rows.coherence)].assign(mark=f"under {COHERENT:.0%} coherent")
+    cross = alt.Shape("mark:N", title=None).scale(range=["M-1,-1L1,1M-1,1L1,-1"])
+    marks = alt.Chart(broken).mark_point(color=theme.INK, size=60, strokeWidth=1.5, opacity=1)
+    return [] if broken.empty else [marks.encode(x, y, cross)]
 
 
 def dots_with_intervals(y: alt.Y, title: str, value: str = "estimate", **encoding: Any) -> alt.LayerChart:
