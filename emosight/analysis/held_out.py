@@ -1,15 +1,15 @@
 """Held-out scores with their uncertainty. The group of texts, never the text, is the unit of evidence."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse, stats
 
 CONFIDENCE = 0.95
-INFLATION = 2.0
-"""Folds are not independent: each pair of texts meets twice, with either one held out. For a probe near
-chance that can double the variance that independent test texts would have."""
+# Folds are not independent: each pair of texts meets twice, with either one held out. Near chance that can
+# double the variance of a correlation. An accuracy sees only each prediction's sign, and so 2/π of the excess.
+CORRELATION_INFLATION, INFLATION = 2.0, 1 + 2 / np.pi
 DRAWS = 2000
 
 
@@ -21,17 +21,18 @@ class Estimate:
     influence: np.ndarray
     """(..., group). Its sum of squares is the variance, were the held-out predictions independent."""
     texts: float
+    inflation: float = INFLATION
 
     def __getitem__(self, index: Any) -> "Estimate":
-        return Estimate(self.value[index], self.influence[index], self.texts)
+        return replace(self, value=self.value[index], influence=self.influence[index])
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         """The paired difference from a score on the same groups."""
-        return Estimate(self.value - other.value, self.influence - other.influence, self.texts)
+        return replace(self, value=self.value - other.value, influence=self.influence - other.influence)
 
     def mean(self) -> "Estimate":
         influence = self.influence.reshape(-1, self.influence.shape[-1])
-        return Estimate(np.asarray(self.value.mean()), influence.mean(axis=0), self.texts)
+        return replace(self, value=np.asarray(self.value.mean()), influence=influence.mean(axis=0))
 
     @property
     def _groups(self) -> int:
@@ -39,12 +40,14 @@ class Estimate:
 
     @property
     def _variance(self) -> np.ndarray:
-        return INFLATION * (self.influence**2).sum(axis=-1) * self._groups / max(self._groups - 1, 1)
+        return self.inflation * (self.influence**2).sum(axis=-1) * self._groups / max(self._groups - 1, 1)
 
     def draws(self) -> np.ndarray:
         """(..., draw) errors that these scores could have, correlated as they are."""
         multipliers = np.random.default_rng(0).standard_normal((self._groups, DRAWS))
-        return np.sqrt(INFLATION * self._groups / max(self._groups - 1, 1)) * self.influence @ multipliers
+        return (
+            np.sqrt(self.inflation * self._groups / max(self._groups - 1, 1)) * self.influence @ multipliers
+        )
 
     def _critical(self, jointly: bool) -> float:
         """Standard errors to each side. `jointly` covers all the scores at once, and so the best of them."""
@@ -57,7 +60,7 @@ class Estimate:
 
     def interval(self, jointly: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """For a difference. Two probes that happened to agree on every text still get some width."""
-        half = self._critical(jointly) * np.sqrt(self._variance + INFLATION / self.texts**2)
+        half = self._critical(jointly) * np.sqrt(self._variance + self.inflation / self.texts**2)
         return self.value - half, self.value + half
 
     def share_interval(self, jointly: bool = False) -> tuple[np.ndarray, np.ndarray]:
@@ -77,7 +80,9 @@ class Estimate:
 
     def _per_text(self, variance: np.ndarray) -> np.ndarray:
         """One over the effective number of texts, given the `variance` of one. Groups never add evidence."""
-        return np.maximum(self._variance / np.where(variance > 0, variance, np.inf), INFLATION / self.texts)
+        return np.maximum(
+            self._variance / np.where(variance > 0, variance, np.inf), self.inflation / self.texts
+        )
 
 
 def mean_of(values: np.ndarray, groups: np.ndarray, weights: np.ndarray | None = None) -> Estimate:
@@ -100,7 +105,7 @@ def correlation(predicted: np.ndarray, labels: np.ndarray, groups: np.ndarray) -
     x, y = standardised(predicted.astype(float)), standardised(labels)
     r = np.clip((x * y).mean(axis=-1), -1, 1)
     influence = (x * y - r[..., None] * (x**2 + y**2) / 2) / len(groups)
-    return Estimate(r, _by_group(influence, groups), len(groups))
+    return Estimate(r, _by_group(influence, groups), len(groups), CORRELATION_INFLATION)
 
 
 def standardised(values: np.ndarray) -> np.ndarray:

@@ -50,7 +50,7 @@ def probe(acts: xr.Dataset, **options: Any) -> xr.Dataset:
             fit = fits[target.name, name]
             parts = [fit.summary(len(stimuli)), _beside_surface(fit, surface[fit.task.rated], len(stimuli))]
             if any(kind.nonlinear for kind in kinds.values()):
-                parts.append(fit.gain_over(fits[target.name, LINEAR]))
+                parts.append(fit.gain_over(fits[target.name, LINEAR], len(stimuli)))
             if types_of(stimuli):
                 parts.append(_transfer(fit, acts, stimuli))
             row.append(xr.merge(parts).expand_dims(target=[target.name], kind=[name]))

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 import xarray as xr
 
-from emosight.analysis.held_out import CONFIDENCE, Estimate
+from emosight.analysis.held_out import CONFIDENCE, Estimate, hits, mean_of
 from emosight.analysis.probes.kinds import Kind
 from emosight.analysis.probes.task import Task, estimate, with_interval
 
@@ -50,13 +50,20 @@ class Fit:
             }
         )
 
-    def gain_over(self, linear: "Fit") -> xr.Dataset:
-        values = np.full((3, *self.predicted.shape[:-1]), np.nan)
+    def gain_over(self, linear: "Fit", texts: int) -> xr.Dataset:
+        """NaN for a linear kind. `gained` is +1 for a text that only this probe gets right, -1 for one it loses."""
+        gained = np.full(self.predicted.shape, np.nan)
         if self.kind.nonlinear:
-            gain = self.estimate - linear.estimate
-            values[:] = gain.value, *gain.interval()
+            gained = hits(self.predicted, self.task.labels) - hits(linear.predicted, self.task.labels)
+        gain = mean_of(gained, self.task.groups)
+        low, high = gain.interval()
         return xr.Dataset(
-            {name: (CELL, part) for name, part in zip(("gain", "gain_low", "gain_high"), values, strict=True)}
+            {
+                "gain": (CELL, gain.value),
+                "gain_low": (CELL, low),
+                "gain_high": (CELL, high),
+                "gained": ((*CELL, "stimulus"), self.over_stimuli(gained, texts).astype(np.float32)),
+            }
         )
 
     def over_stimuli(self, values: np.ndarray, texts: int) -> np.ndarray:

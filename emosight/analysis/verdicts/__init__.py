@@ -7,16 +7,23 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from emosight.analysis.verdicts.circumplex import circumplex
 from emosight.analysis.verdicts.comparisons import comparisons
+from emosight.analysis.verdicts.decoding import decoding, nonlinear
 from emosight.analysis.verdicts.steering import steering
+from emosight.analysis.verdicts.training import checkpoints
 from emosight.analysis.verdicts.verdict import Verdict
 from emosight.core.folder import StudyFolder
 from emosight.core.provenance import stamp
 
 # In the order in which a report lists their claims: the representation, steering, then the open questions.
 JUDGES: list[Callable[[StudyFolder], Iterable[Verdict]]] = [
+    decoding,
+    circumplex,
     steering,
     comparisons,
+    checkpoints,
+    nonlinear,
 ]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 from emosight.core.folder import StudyFolder
 from emosight.reporting.sections.blocks import Block
+from emosight.reporting.sections.cells import every_cell
 from emosight.reporting.sections.ratings import human_ratings
 from emosight.reporting.sections.representation import decoding, shape, training
 from emosight.reporting.sections.samples import samples
@@ -21,6 +22,7 @@ SECTIONS: dict[str, Section] = {
     "Windows and controls": sweep_checks,
     "Human ratings": human_ratings,
     "Sample generations": samples,
+    "Every cell": every_cell,
     # Comparisons between sweeps and models
     "Comparisons": sweep_comparisons,
     "Checkpoints": training,
