@@ -1,5 +1,6 @@
-"""Whether generated text is still text: four measures, and the gate that they make."""
+"""Whether generated text is still text: five measures, and the gate that they make."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable
@@ -12,7 +13,10 @@ import xarray as xr
 from emosight.core.settings.scoring import ScoreSettings
 
 SPAN = 8
+SHORT_TEXT = 64
 ORDINARY_PERPLEXITY = 3.0
+"""No baseline counts as lower: greedy text is far more predictable than other fluent text."""
+_STUTTER = re.compile(rb"(.{1,12}?)\1{3,}")
 _ONE_SCRIPT = dict.fromkeys(("HIRAGANA", "KATAKANA", "KATAKANA-HIRAGANA", "IDEOGRAPHIC"), "CJK")
 
 
@@ -20,7 +24,7 @@ def coherence(runs: xr.Dataset, settings: ScoreSettings) -> xr.Dataset:
     """`runs` with `coherent` and the measures behind it, and the same for the baseline where there is one.
 
     The gate asks whether steering broke the text, so it allows what the unsteered model does anyway.
-    Perplexity needs a model, and counts where `runs` has it.
+    Perplexity needs the model, so `runs` brings it.
     """
     prefixes = [prefix for prefix in ("", "baseline_") if f"{prefix}text" in runs]
     context = runs["prompt"].astype(object)
@@ -30,9 +34,12 @@ def coherence(runs: xr.Dataset, settings: ScoreSettings) -> xr.Dataset:
     for prefix in prefixes:
         text = runs[f"{prefix}text"]
         runs[f"{prefix}repetition"] = _each(repetition, float, text)
+        runs[f"{prefix}stutter"] = _each(stutter, float, text)
         runs[f"{prefix}empty"] = _each(is_empty, bool, text)
         runs[f"{prefix}script_drift"] = _each(script_drift, float, text, context)
-    limits = _limits(runs, settings)
+    limits: dict[str, Any] = {"stutter": settings.max_stutter, "script_drift": settings.max_script_drift}
+    limits["repetition"] = runs["repetition_limit"] = _repetition_limit(runs, settings)
+    limits["perplexity"] = runs["perplexity_limit"] = _perplexity_limit(runs, settings)
     for prefix in prefixes:
         coherent = ~runs[f"{prefix}empty"]
         for measure, limit in limits.items():
@@ -41,24 +48,35 @@ def coherence(runs: xr.Dataset, settings: ScoreSettings) -> xr.Dataset:
     return runs
 
 
-def _limits(runs: xr.Dataset, settings: ScoreSettings) -> dict[str, Any]:
-    limits: dict[str, Any] = {
-        "repetition": settings.max_repetition,
-        "script_drift": settings.max_script_drift,
-    }
-    if "perplexity" in runs:
-        usual = ORDINARY_PERPLEXITY
-        if "baseline_perplexity" in runs:
-            usual = _by_prompt(runs["baseline_perplexity"].fillna(usual), np.median).clip(min=usual)
-        limits["perplexity"] = settings.max_perplexity_ratio * usual
-    return limits
+def _repetition_limit(runs: xr.Dataset, settings: ScoreSettings) -> xr.DataArray:
+    """Where unsteered text loops, a text must only say half as much that is new.
+
+    Other prompts count too: the smallest push decides which prompts such a model loops on.
+    """
+    baseline = runs.get("baseline_repetition", xr.DataArray(0.0))
+    usual = _by_prompt(baseline, np.max).clip(min=np.quantile(baseline.values, 0.9, method="lower"))
+    return xr.where(usual > settings.max_repetition, (1 + usual) / 2, settings.max_repetition)
+
+
+def _perplexity_limit(runs: xr.Dataset, settings: ScoreSettings) -> xr.DataArray:
+    """Sampling and other languages raise the baseline's perplexity, and the limit with it."""
+    baseline = runs.get("baseline_perplexity", xr.DataArray(np.nan)).fillna(ORDINARY_PERPLEXITY)
+    usual = _by_prompt(baseline, np.median).clip(min=max(np.median(baseline.values), ORDINARY_PERPLEXITY))
+    return settings.max_perplexity_ratio * usual
 
 
 def repetition(text: str) -> float:
     """The share of runs of `SPAN` characters that came earlier in the text. It needs no notion of a word."""
-    plain = " ".join(text.casefold().split())
+    plain = _plain(text)
     runs = [plain[start : start + SPAN] for start in range(len(plain) - SPAN + 1)]
     return 1 - len(set(runs)) / len(runs) if runs else 0.0
+
+
+def stutter(text: str) -> float:
+    """The share of the text in which a word or two come four times or more in a row."""
+    # In UTF-8, a word has about as many bytes in any script. A short cry, "Nooooo!", is no stutter.
+    plain = _plain(text).encode(errors="replace")
+    return sum(len(found[0]) for found in _STUTTER.finditer(plain)) / max(len(plain), SHORT_TEXT)
 
 
 def is_empty(text: str) -> bool:
@@ -69,6 +87,10 @@ def script_drift(text: str, context: str) -> float:
     """The share of the text's letters whose script `context` does not use."""
     used, expected = _scripts(text), _scripts(context)
     return sum(count for script, count in used.items() if script not in expected) / max(used.total(), 1)
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split())
 
 
 def _scripts(text: str) -> Counter[str]:

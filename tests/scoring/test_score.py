@@ -60,9 +60,10 @@ def test_other_layouts(model):
     sampled = es.sweep(model, tiny.directions(), PROMPTS, **GRID, temperature=1.0, samples=2)
     scored = es.score(sampled, scorers=[length, lambda t: [0] * len(t), lambda t: [1] * len(t)], model=model)
     assert scored.coherent.dims == sampled.text.dims and scored.baseline_coherent.dims == ("prompt", "sample")
-    assert scored.indexes["scorer"].is_unique and scored.score.max(sampled.text.dims)[
-        1:
-    ].values.tolist() == [0, 1]
+    assert scored.indexes["scorer"].is_unique and scored.score.max(sampled.text.dims)[1:].values.tolist() == [
+        0,
+        1,
+    ]
     written = es.score(es.generate(model, PROMPTS, max_new_tokens=3), scorers=length, model=model)
     assert written.score.dims == ("scorer", "prompt") and written.coherent.dims == ("prompt",)
     by_hand = xr.Dataset({"text": ("prompt", ["fine", ""])}, {"prompt": PROMPTS})
