@@ -55,5 +55,5 @@ def _plain(array: xr.DataArray) -> list[Any]:
     """Nested lists for JSON, which has no NaN."""
     values = array.to_numpy()
     if values.dtype.kind == "f":
-        return np.where(np.isfinite(values), values.astype(float).round(4), None).tolist()
+        return np.where(np.isfinite(values), values.astype(float).round(4), np.array(None)).tolist()
     return (values if values.dtype.kind in "biu" else np.frompyfunc(printable, 1, 1)(values)).tolist()

@@ -50,7 +50,7 @@ def _drawable(part: Any) -> Any:
 @cache
 def runtime() -> str:
     """The JavaScript that draws a spec in a page."""
-    return vl_convert.javascript_bundle(vl_version=VEGA_LITE)
+    return vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;", vl_version=VEGA_LITE)
 
 
 def export(drawings: Mapping[str, Drawing], folder: Path) -> None:

@@ -12,7 +12,7 @@ from emosight.core.folder import StudyFolder
 from emosight.core.provenance import settings_of
 from emosight.reporting.results import sweep_file
 
-_SCORED = ("score", "baseline_score", "coherent")
+_SCORED = ("score", "baseline_score", "coherent", "baseline_coherent")
 _STATISTICS = ("effect", "low", "high", "significant", "coherence")
 _UNITS = {"relative": "× the layer's residual norm", "raw": "raw multiples of the unit vector"}
 

@@ -5,6 +5,9 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
+from emosight.analysis.coherence import ORDINARY_PERPLEXITY
 from emosight.core.folder import StudyFolder
 from emosight.core.inputs.stimuli import read_stimuli
 from emosight.core.provenance import MODEL_KEYS, PACKAGES, settings_of
@@ -50,22 +53,23 @@ def _paragraph(folder: StudyFolder) -> str:
         results=results,
         model={key: r.attrs[key] for r in results.values() for key in MODEL_KEYS if key in r.attrs},
         stimuli=stimuli.sizes.get("stimulus"),
-        bundled=_are_bundled(stimuli, folder.notes),
+        bundled=_are_bundled(stimuli, folder),
         grid=grid,
         prompts=grid is not None and grid.sizes.get("prompt"),
         scorers=None if scored is None else scored.coords.get("scorer"),
         perplexity=scored is not None and "perplexity" in scored,
+        ordinary_perplexity=ORDINARY_PERPLEXITY,
         versions=_versions(results),
     )
     return re.sub(r" (?=[,.)](?: |\.|$))", "", " ".join(text.split()))
 
 
-def _are_bundled(stimuli: Any, notes: Mapping[str, Any]) -> bool:
-    if "recipe" in notes:
-        return not notes["recipe"].get("stimuli")
-    return "stimulus" in stimuli.dims and set(stimuli.coords.get("text", stimuli.stimulus).to_numpy()) <= set(
-        read_stimuli()["text"]
-    )
+def _are_bundled(stimuli: Any, folder: StudyFolder) -> bool:
+    """The recipe says where the stimuli came from. Without one, their texts tell."""
+    if (recipe := folder.notes.get("recipe")) is None:
+        return "text" in stimuli.coords and bool(np.isin(stimuli.text, read_stimuli()["text"]).all())
+    table = recipe.get("variants", {}).get(folder.path.name, recipe).get("stimuli") or {}
+    return not table.get("path") or table["path"].startswith("bundled:")
 
 
 def _versions(results: Mapping[str, Any]) -> list[str]:

@@ -60,7 +60,7 @@ def _shown(cell: Any, decimals: int) -> str:
     if isinstance(cell, bool | np.bool_):
         return "yes" if cell else "no"
     if isinstance(cell, float | np.floating):
-        return (f"{cell:.1g}" if 1e-9 < abs(cell) < 10**-decimals else f"{cell:z,.{decimals}f}").replace(
-            "-", "−"
-        )
+        return (
+            f"{cell:.1g}" if 1e-9 < abs(float(cell)) < 10**-decimals else f"{cell:z,.{decimals}f}"
+        ).replace("-", "−")
     return str(cell)

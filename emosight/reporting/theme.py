@@ -54,7 +54,7 @@ CONFIG = {
     "axisX": {"labelAngle": 0},
     "legend": _TEXT | {"orient": "top", "titleOrient": "left", "labelLimit": 260, "symbolOpacity": 1},
     "header": _TEXT | {"labelFontSize": 12, "labelFontWeight": "bold", "titleFontWeight": "normal"},
-    "title": {"anchor": "start", "color": INK, "fontSize": 13, "subtitleColor": REFERENCE},
+    "title": {"anchor": "start", "color": INK, "fontSize": 13, "subtitleColor": REFERENCE, "offset": 10},
     "mark": {"color": BLUE},
     "line": {"strokeWidth": 2},
     "range": {"category": list(SERIES), "diverging": list(DIVERGING), "heatmap": {"scheme": "cividis"}},
@@ -104,10 +104,10 @@ def line_with_band(
 
     It has no data of its own: give it some with `alt.layer(..., data=rows)`, which can then be faceted.
     """
-    base = alt.Chart().encode(x=x, **({} if color is None else {"color": color}))
+    base = alt.Chart().encode(x=x, color=alt.Undefined if color is None else color)
     edge = alt.Y(field=low, type="quantitative", **{key: y[key] for key in ("title", "scale", "axis")})
     band = base.mark_area(opacity=0.16).encode(y=edge, y2=alt.Y2(field=high))
-    return alt.layer(band, base.mark_line(point=alt.OverlayMarkDef(size=22)).encode(y=y, **line))
+    return alt.LayerChart(layer=[band, base.mark_line(point=alt.OverlayMarkDef(size=22)).encode(y=y, **line)])
 
 
 def reference_line(*, x: float | None = None, y: float | None = None) -> alt.Chart:

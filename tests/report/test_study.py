@@ -89,7 +89,7 @@ def test_the_slider_moves_the_circumplex_and_a_hover_reads_a_stimulus(study, vis
     expect(page.locator("#vg-tooltip-element")).to_contain_text(geometry.text.values[-1])
 
 
-@pytest.mark.parametrize("notes", [{"recipe": {"stimuli": "mine.csv"}}, {}])
+@pytest.mark.parametrize("notes", [{"recipe": {"stimuli": {"path": "mine.csv"}}}, {}])
 def test_a_users_own_stimuli_are_not_called_model_labelled(study, tmp_path, only_sections, notes):
     only_sections()
     geometry = es.read(study / "geometry.nc")

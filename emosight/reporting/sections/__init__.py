@@ -8,6 +8,7 @@ from emosight.reporting.sections.cells import every_cell
 from emosight.reporting.sections.ratings import human_ratings
 from emosight.reporting.sections.representation import decoding, shape, training
 from emosight.reporting.sections.samples import samples
+from emosight.reporting.sections.search import choosing_a_layer
 from emosight.reporting.sections.steering import sweep_checks, sweep_comparisons, sweep_effects
 
 Section = Callable[[StudyFolder], Iterable[Block]]
@@ -18,6 +19,7 @@ SECTIONS: dict[str, Section] = {
     "Probes": decoding,
     "Geometry": shape,
     # Steering
+    "Choosing a layer": choosing_a_layer,
     "Steering": sweep_effects,
     "Windows and controls": sweep_checks,
     "Human ratings": human_ratings,

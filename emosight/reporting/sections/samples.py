@@ -29,13 +29,12 @@ def samples(folder: StudyFolder) -> Iterator[Block]:
         {"Prompt": data["prompt"].to_numpy(), **steered(-alpha), **baseline, **steered(alpha)}
     )
     along = f" along {data.direction.item()}" if "direction" in data.coords else ""
-    why = (
-        "the setting that moved the score most, coherent ones first" if "effect" in data else "not yet scored"
-    )
+    why = "where steering moved the score most" if "effect" in data else "in the middle of an unscored sweep"
+    gate = " Settings that stay coherent are preferred." if "coherent" in data else ""
     yield Table(
         "sample_generations",
         f"Steering{along} at layer {data.layer.item()}",
-        f"A sample: the first {len(rows)} of {sweep.data.sizes['item']:,} generations for each dose ({why}).",
+        f"A sample: the first {len(rows)} of {sweep.data.sizes['item']:,} generations at each dose, {why}.{gate}",
         rows,
     )
 

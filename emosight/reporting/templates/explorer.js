@@ -92,7 +92,7 @@ function choose(layer, dose, count = FIRST_SHOWN) {
   const pairs = sweep.prompts.slice(0, count).map((prompt, i) =>
     make("div", "pair",
       make("p", "prompt", prompt, sweep.samples && make("span", "note", ` · sample ${sweep.samples[i]}`)),
-      passage("Baseline", sweep.baseline_text[i], pick(sweep.baseline_score, menus.scorer.selectedIndex, i)),
+      passage("Baseline", sweep.baseline_text[i], pick(sweep.baseline_score, menus.scorer.selectedIndex, i), sweep.baseline_coherent?.[i]),
       passage("Steered", values.text[i], values.score?.[i], values.coherent?.[i]),
     ),
   );

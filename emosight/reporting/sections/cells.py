@@ -1,0 +1,23 @@
+"""The numbers behind the steering charts."""
+
+from collections.abc import Iterator
+
+from emosight.core.folder import StudyFolder
+from emosight.reporting.sections.blocks import Block, Table
+from emosight.reporting.theme import tidy
+
+_PLACE = ("direction", "scorer", "layer", "alpha", "sign")
+_VALUES = ("effect", "low", "high", "p_value", "significant", "coherence", "absolute", "baseline")
+
+
+def every_cell(folder: StudyFolder) -> Iterator[Block]:
+    if (effects := folder.get("effects")) is None:
+        return
+    rows = tidy(effects).filter([*_PLACE, *_VALUES])
+    yield Table(
+        "effects",
+        "The effect in each cell",
+        "The mean change in score from the baseline. Low and high bound each cell by itself; the p-value holds "
+        "over the whole grid. Coherence is the share of coherent texts.",
+        rows.sort_values([name for name in _PLACE if name in rows]),
+    )
