@@ -18,6 +18,7 @@ _HOMES = {
     "sweep": "study.sweeps",
     "generate": "study.generation",
     "scan": "study.scanning",
+    "tune": "study.tuning",
     "score": "study.scores",
     "rate": "study.scores",
     "run": "study.runner",

@@ -1,6 +1,6 @@
 """Settings of the steps that look for a layer and a dose."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
@@ -31,7 +31,7 @@ class Continuations(Settings):
         return given
 
     @model_validator(mode="after")
-    def _ends_differ(self) -> "Continuations":
+    def _ends_differ(self) -> Self:
         if set(self.high) == set(self.low):
             raise ValueError("the high and low texts are the same, so they contrast nothing")
         return self
@@ -59,3 +59,9 @@ class TuneSettings(ScoreSettings, DecodingSettings, ScanSettings):
     """Level of the intervals."""
     seed: Seed = 0
     """Seed for the split of the prompts, and for sampling."""
+
+    @model_validator(mode="after")
+    def _signs_push(self) -> Self:
+        if 0 in self.signs:
+            raise ValueError("signs are -1 and 1")
+        return self

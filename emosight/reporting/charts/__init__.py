@@ -3,6 +3,7 @@
 from emosight.reporting.charts.geometry import circumplex, cosine, emergence, reliability, residual_norm
 from emosight.reporting.charts.probes import checkpoints, nonlinear_gain, probe_accuracy, transfer
 from emosight.reporting.charts.ratings import rated_effect
+from emosight.reporting.charts.search import scan, tune
 from emosight.reporting.charts.steering import (
     asymmetry,
     coherence,
@@ -35,4 +36,6 @@ __all__ = [
     "residual_norm",
     "transfer",
     "rated_effect",
+    "scan",
+    "tune",
 ]
