@@ -18,7 +18,7 @@ def intervene(hidden: Tensor, vectors: Tensor, edit: dict[str, Tensor]) -> Tenso
     """h += (clip(h·u, low, high) − h·u + dose)·u at the edit's tokens: steering, clamping and ablation."""
     edit = {name: value.to(hidden.device) for name, value in edit.items()}
     flat = hidden.flatten(0, 1)
-    unit = vectors.to(hidden.device)[edit["vector"]]
+    unit = vectors.to(hidden.device).index_select(0, edit["vector"])
     amount = edit["dose"]
     if "low" in edit:
         along = (flat[edit["tokens"]].float() * unit).sum(-1)
@@ -101,6 +101,10 @@ def steer_generation(model: Any, tracer: Any, job: Job, finite: list[Tensor]) ->
         edits = job["generated_edits"] if step else job["edits"]
         for _, hidden in residual_stream(model, job | {"edits": edits, "points": [job["depth"]]}):
             finite.append(hidden[:, -1].isfinite().all(-1).cpu())
+        if not step:
+            # Given a slice of the prompts, a frozen head would read or copy its weights once for each row.
+            head = model.get(job["head"])
+            head.input = head.input.contiguous()
         if job["temperature"]:
             output = _logit_source(model, job).output
             logits = output if job["plain_head"] else output.logits
