@@ -2,6 +2,7 @@
 
 import json
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -16,6 +17,7 @@ from rich.text import Text
 from emosight.core.text import printable
 
 PIPED_WIDTH = 160
+_INDENT = " " * len("contradicted  ")
 _STYLES = {"supported": "bold green", "contradicted": "bold red", "inconclusive": "bold yellow"}
 
 
@@ -62,13 +64,17 @@ def findings(verdicts: pd.DataFrame) -> None:
     for study, rows in verdicts.groupby("study", sort=False):
         line(f"\n{study}" if study else "", "bold underline")
         for row in rows.itertuples():
-            outcome = Text(f"{row.verdict:<14}", _STYLES[str(row.verdict)])
-            grid = Table.grid()
-            grid.add_column(no_wrap=True, min_width=len(outcome))
-            grid.add_column(overflow="fold")
-            grid.add_row(outcome, Text(printable(row.statement), "bold"))
-            grid.add_row("", Text(printable(row.evidence)))
-            _console().print(grid)
+            outcome = str(row.verdict).ljust(len(_INDENT)), _STYLES.get(str(row.verdict), "")
+            _console().print(Text.assemble(outcome, (_hanging(row.statement), "bold")), soft_wrap=True)
+            line(_INDENT + _hanging(row.evidence))
+
+
+def _hanging(text: object) -> str:
+    """Wrapped to a terminal's width, and left as one line for a pipe."""
+    if not sys.stdout.isatty():
+        return printable(text)
+    width = max(_console().width - len(_INDENT), 20)
+    return f"\n{_INDENT}".join(textwrap.wrap(printable(text), width))
 
 
 def costs(needed: pd.DataFrame) -> None:

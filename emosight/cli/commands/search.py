@@ -40,7 +40,12 @@ def _contrast(high: tuple[str, ...], low: tuple[str, ...]) -> Options:
 @writes("scan", resumable=True)
 def scan(directions: Path, options: Options, store: Options, **given: Any) -> Any:
     """Rank the layers for steering from gradients, without generating."""
-    return es.scan(**_inputs(directions, **given), **options, **store)
+    scanned = es.scan(**_inputs(directions, **given), **options, **store)
+    rows = scanned.slope.mean("prompt").to_dataframe().reset_index().sort_values("slope", ascending=False)
+    each = [dim for dim in scanned.slope.dims if dim == "direction"]
+    steepest = rows.groupby(each).head(1) if each else rows.head(5)
+    _show("Steepest layers", steepest[[*each, "layer", "slope"]])
+    return scanned
 
 
 @command("tune directions.nc --scorer valence -o tune.nc")
@@ -53,7 +58,22 @@ def scan(directions: Path, options: Options, store: Options, **given: Any) -> An
 @writes("tune", resumable=True)
 def tune(directions: Path, options: Options, store: Options, **given: Any) -> Any:
     """Find the strongest coherent layer and dose for each sign."""
-    return es.tune(**_inputs(directions, **given), **options, **store)
+    tuned = es.tune(**_inputs(directions, **given), **options, **store)
+    columns = ["layer", "alpha", "effect", "low", "high", "coherence"]
+    _show(
+        f"Measured on {int(tuned.held_out.sum()):,} held-out prompts, after {tuned.generations:,} of a full "
+        f"sweep's {tuned.grid_generations:,} generations",
+        tuned[columns].to_dataframe()[columns].reset_index(),
+    )
+    return tuned
+
+
+def _show(title: str, rows: Any) -> None:
+    from emosight.cli import terminal
+
+    terminal.line(title, "bold")
+    terminal.frame(rows)
+    terminal.line()
 
 
 def _inputs(
