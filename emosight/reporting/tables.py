@@ -63,4 +63,4 @@ def _shown(cell: Any, decimals: int) -> str:
         return (
             f"{cell:.1g}" if 1e-9 < abs(float(cell)) < 10**-decimals else f"{cell:z,.{decimals}f}"
         ).replace("-", "−")
-    return str(cell)
+    return str(cell).replace("-", "−") if isinstance(cell, int) else str(cell)

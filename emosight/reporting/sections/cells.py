@@ -13,11 +13,13 @@ _VALUES = ("effect", "low", "high", "p_value", "significant", "coherence", "abso
 def every_cell(folder: StudyFolder) -> Iterator[Block]:
     if (effects := folder.get("effects")) is None:
         return
-    rows = tidy(effects).filter([*_PLACE, *_VALUES])
+    place = [name for name in _PLACE if name in effects.coords]
+    varying = [name for name in place if effects[name].size > 1]
+    rows = tidy(effects).sort_values(place)
     yield Table(
         "effects",
         "The effect in each cell",
         "The mean change in score from the baseline. Low and high bound each cell by itself; the p-value holds "
         "over the whole grid. Coherence is the share of coherent texts.",
-        rows.sort_values([name for name in _PLACE if name in rows]),
+        rows.filter([*varying, *_VALUES, *(name for name in place if name not in varying)]),
     )

@@ -29,7 +29,11 @@ def samples(folder: StudyFolder) -> Iterator[Block]:
         {"Prompt": data["prompt"].to_numpy(), **steered(-alpha), **baseline, **steered(alpha)}
     )
     along = f" along {data.direction.item()}" if "direction" in data.coords else ""
-    why = "where steering moved the score most" if "effect" in data else "in the middle of an unscored sweep"
+    why = (
+        "where the score followed the steering most"
+        if "effect" in data
+        else "in the middle of an unscored sweep"
+    )
     gate = " Settings that stay coherent are preferred." if "coherent" in data else ""
     yield Table(
         "sample_generations",
