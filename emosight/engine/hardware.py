@@ -1,5 +1,8 @@
 """Chooses device and precision, and says how much memory there is."""
 
+import shutil
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -37,6 +40,13 @@ def _is_native(device: torch.device, dtype: torch.dtype) -> bool:
     if device.type == "cpu":
         return dtype == torch.bfloat16 and torch.cpu._is_avx512_bf16_supported()
     return dtype == torch.float16 or device.type == "mps" or torch.cuda.get_device_capability(device)[0] >= 8
+
+
+@cache
+def runs_triton(device: torch.device) -> bool:
+    """Triton comes with PyTorch's CUDA builds on Linux, and needs a C compiler."""
+    recent = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
+    return recent and bool(find_spec("triton") and shutil.which("gcc"))
 
 
 def total_memory(device: torch.device) -> int:

@@ -15,7 +15,7 @@ from emosight.core.settings.engine import LoadSettings
 from emosight.engine import batching, general, hardware
 from emosight.engine.architecture import Architecture
 from emosight.engine.checkpoint import Checkpoint
-from emosight.engine.fast import attention, loop, products
+from emosight.engine.fast import attention, loop, modules
 from emosight.engine.work import Forward, Generate, Likelihood, Results, Work
 
 GIB = 2**30
@@ -36,7 +36,7 @@ class LocalBackend:
         self._packs = (
             self._on_cpu
             and architecture.packable
-            and products.can_pack(self.dtype)
+            and modules.can_pack(self.dtype)
             and 2 * self._weight_bytes < 0.5 * self._memory
         )
         self._model: Any = None
@@ -63,7 +63,7 @@ class LocalBackend:
         torch.cuda.empty_cache()
 
     def run(self, work: Work, journal: Path | None, bar: Any) -> Iterator[tuple[list[int], Results]]:
-        self._load()
+        self.load()
         order = work.order()
         waiting = deque(order[span] for span in self.batches(work.take(order)))
         most_rows = len(order)
@@ -124,7 +124,7 @@ class LocalBackend:
                 found = general.trace_forward(model, work.body, *general.prepare_forward(architecture, work))
         return {name: values.numpy() for name, values in found.items()}
 
-    def _load(self) -> None:
+    def load(self) -> None:
         if self._model is not None:
             return
         self.check()
@@ -138,7 +138,9 @@ class LocalBackend:
         with torch.inference_mode(False):
             module = self.checkpoint.weights(**options)
         if self._packs:
-            products.pack_products(module)
+            modules.pack_products(module)
+        elif self.architecture.packable and all(map(hardware.runs_triton, self.devices)):
+            modules.fuse_norms(module)
         self._model = NNsight(module)
 
     def _room(self, free: int) -> float:
@@ -157,4 +159,6 @@ class LocalBackend:
         tokens = 2048 if self._on_cpu else 16_384
         if isinstance(work, Forward) and work.gradients:
             return tokens // 4 if self._on_cpu else tokens // 8
+        if isinstance(work, Generate):
+            return 3 * tokens  # most of a sweep's tokens fork off late, and skip the blocks before
         return tokens // 2 if isinstance(work, Likelihood) else tokens

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Sequence
 from datetime import date
+from functools import cached_property
 from typing import Any
 
 from emosight.core.errors import EmosightError
 from emosight.engine.work import Row
 
 _MARK = "\ue000"
-# Some templates print today's date, which would make a result depend on the day.
-_TEMPLATE_DATE = date(2025, 1, 1)
+_TODAY = re.compile(r"""strftime_now\((["'].*?["'])\)""")
 
 
 class Tokenizer:
@@ -79,13 +79,18 @@ class Tokenizer:
             rows.append(Row(tuple(tokens), *_span(texts[i], own)))
         return rows
 
+    @cached_property
+    def _template(self) -> str:
+        """With a fixed date for today's, which would make a result depend on the day."""
+        return _TODAY.sub(lambda call: date(2025, 1, 1).strftime(call[1]), self.raw.get_chat_template())
+
     def _wrap(self, text: str) -> str:
         turn = self.raw.apply_chat_template(
             [{"role": "user", "content": text}],
             tokenize=False,
             add_generation_prompt=True,
             enable_thinking=False,
-            strftime_now=_TEMPLATE_DATE.strftime,
+            chat_template=self._template,
         )
         # A template without the switch may open the thoughts itself; closing them is the same as off.
         return turn + "\n</think>\n\n" if turn.rstrip().endswith("<think>") else turn

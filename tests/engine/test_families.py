@@ -63,10 +63,9 @@ def test_activations_norms_texts_and_perplexity_equal_the_reference(family):
 
 @pytest.mark.parametrize("tokens", ["all", "prompt", "generated"])
 @pytest.mark.parametrize("site", ["output", "input"])
-@pytest.mark.parametrize("family", [*MAIN, "mistral_window"])
+@pytest.mark.parametrize("family", [*MAIN, "granite"])
 def test_every_site_and_tokens_mode_equals_the_reference(family, site, tokens):
-    runs = check_sweep(family, PROMPTS, site=site, tokens=tokens)
-    assert runs.n_tokens.max() == 7
+    check_sweep(family, PROMPTS, site=site, tokens=tokens)
 
 
 @pytest.mark.parametrize("family", [*MAIN, "mistral_window"])

@@ -22,7 +22,7 @@ CLASS_WORDS = {
 }
 ROLES = ("text", *CLASS_WORDS, "emotion", "type", "group")
 _TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
-_RESERVED = ("layer", "pooling", "stimulus", "hidden", "norm", "activation", "n_tokens")
+_RESERVED = ("layer", "pooling", "stimulus", "hidden", "norm", "activation", "n_tokens", "token_norm")
 
 
 @takes(StimuliSettings)

@@ -18,7 +18,7 @@ def _term(given: Any) -> str:
         if not 0 <= given <= 1:
             raise ValueError(f"a fraction of depth lies between 0.0 and 1.0, not {given}")
         return f"{given * 100:.4f}%"
-    term = str(given).replace(" ", "")
+    term = re.sub(r" *([-:%]) *", r"\1", str(given).strip())
     if term.startswith("-"):
         raise ValueError(f"layers count from 0, so {term} is not one")
     if term != "all" and not _TERM.fullmatch(term):
@@ -50,8 +50,13 @@ def _expand(term: str, depth: int) -> Iterable[int]:
         raise EmosightError(f"Layer {term} is out of range: the model has layers 0 to {depth - 1}.")
     if first > last or (step == 0 and depth > 1):
         raise EmosightError(f"The layer range {term} is empty: it must rise, by a step above 0.")
-    step = max(step, 1)
-    return (round(first + i * step) for i in range(int((last - first) / step + 1e-9) + 1))
+    if step <= 1 or step == int(step):
+        return range(_nearest(first), _nearest(last) + 1, max(int(step), 1))
+    return (_nearest(first + i * step) for i in range(int((last - first) / step + 1e-9) + 1))
+
+
+def _nearest(position: float) -> int:
+    return int(position + 0.5 + 1e-9)
 
 
 def _position(point: str, depth: int) -> float:

@@ -35,15 +35,9 @@ def _forward(
 AttentionInterface.register(NAME, _forward)
 
 
-def attend_to_cache(
-    query: Tensor, keys: Tensor, values: Tensor, mask: Tensor, used: int, scale: float
-) -> Tensor:
-    """One new token a row. Query heads are folded onto their key head, so that the cache is read once."""
-    rows, key_heads, slots, width = keys.shape
-    folded = query.reshape(rows, key_heads, -1, width)
-    if keys.device.type == "cpu" and rows * key_heads > 32:
-        # Twice as fast as the fused kernel here, but only on whole, contiguous blocks: unused slots are masked.
-        scores = torch.add(mask, (keys @ folded.mT).mT, alpha=scale)
-        return (scores.softmax(-1) @ values).view(rows, -1, width)
-    seen = (keys[:, :, :used], values[:, :, :used], mask[..., :used])
-    return scaled_dot_product_attention(folded, *seen, scale=scale).reshape(rows, -1, width)
+def mix(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor, scale: float) -> Tensor:
+    """Attention with the query heads folded onto their key head, so that keys and values are read once."""
+    if keys.device.type == "cpu" and keys.shape[0] * keys.shape[1] > 32:
+        # On many short, contiguous blocks, this is twice as fast as the CPU's fused kernel.
+        return torch.add(mask, queries @ keys.mT, alpha=scale).softmax(-1) @ values
+    return scaled_dot_product_attention(queries, keys, values, mask, scale=scale)

@@ -26,7 +26,7 @@ def forward(model: Any, architecture: Architecture, work: Forward) -> dict[str, 
 def generate(model: Any, architecture: Architecture, work: Generate, pass_tokens: int) -> Results:
     """Rows come in ascending length."""
     lengths = np.array([len(row.tokens) for row in work.rows])
-    cache = Cache(lengths.tolist(), work.steps - 1)
+    cache = Cache(lengths.tolist(), work.steps - 1, model.device)
     job = _on(model.device, base_job(architecture, work) | {"temperature": work.temperature})
     tokens = np.zeros((len(lengths), work.steps), np.int64)
     n_tokens = np.zeros(len(lengths), np.int64)

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
 
+from emosight.engine.fast import bands
 from emosight.engine.jobs import compile_edits
 from emosight.engine.work import Row
 
@@ -56,7 +56,7 @@ class TokenTree:
         forked, own = np.unique(cell[edited, None] * len(token) + shared[edited], return_inverse=True)
         parent = forked % len(token)
         cell_points = np.array([first_edits[edits] for edits in cells], int)
-        fork_points, self._lane_points = cell_points[forked // len(token)], cell_points[cell[edited]]
+        fork_points = cell_points[forked // len(token)]
 
         self.index = shared.copy()
         """Each row's lane, once all have forked."""
@@ -70,24 +70,19 @@ class TokenTree:
             "edits": compile_edits(rows, takes_edits, np.concatenate([generated, generated[parent]]) > 0),
             "forks": {int(p): self._tensor(parent[fork_points == p]) for p in np.unique(cell_points)},
         }
-        self._trunk_lanes = len(trunk)
-        self._lanes, self._shared, self._own = map(self._tensor, (lanes, shared, self.index))
-        self._place = tuple(map(self._tensor, np.divmod(place, lanes.shape[1])))
+        self._shared, self._own = self._tensor(shared), self._tensor(self.index)
+        self._bands = bands.cut(lanes, *np.divmod(place, lanes.shape[1]), 64 if device.type == "cpu" else 512)
 
     def attend(self, block: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-        device, tokens = query.device, len(query)
-        lanes = self._lanes[: self._trunk_lanes + int((self._lane_points <= block).sum())].to(device)
+        key, value = key.contiguous(), value.contiguous()
         if self.keep:
-            by_row = torch.where(self._own < tokens, self._own, self._shared).to(device)
+            by_row = torch.where(self._own < len(key), self._own, self._shared).to(key.device)
             self.keep(block, _along(key, by_row), _along(value, by_row))
-        mixed = scaled_dot_product_attention(
-            *(_along(x, lanes) for x in (query, key, value)),
-            is_causal=True,
-            scale=scale,
-            enable_gqa=query.shape[1] != key.shape[1],
-        )
-        lane, position = (x[:tokens].to(device) for x in self._place)
-        return mixed.transpose(1, 2).flatten(0, 1).index_select(0, lane * lanes.shape[1] + position)
+        grouped = query.contiguous().unflatten(1, (key.shape[1], -1))
+        out = torch.empty_like(grouped)
+        for band in self._bands:
+            band.attend(grouped, key, value, scale, out)
+        return out.flatten(1, 2)
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)

@@ -1,4 +1,4 @@
-"""Linear layers whose weights are laid out once for the CPU's matrix kernels, not again at every call."""
+"""Faster stand-ins for a model's linear layers and norms. They compute the same."""
 
 from typing import Any
 
@@ -8,6 +8,8 @@ from transformers.pytorch_utils import Conv1D
 
 
 class PackedLinear(nn.Module):
+    """Lays its weight out for the CPU's matrix kernels once, not at every call."""
+
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
         self.weight, self.bias = weight, bias
@@ -19,6 +21,27 @@ class PackedLinear(nn.Module):
         if self._packed is None:
             self._packed = torch.ops.mkldnn._reorder_linear_weight(self.weight.contiguous(), 256)
         return torch.ops.mkldnn._linear_pointwise(x, self._packed, self.bias, "none", [], "")
+
+
+class FusedNorm(nn.Module):
+    """An RMS norm in one GPU kernel, in place of eight."""
+
+    def __init__(self, plain: Any) -> None:
+        super().__init__()
+        self.plain = plain
+
+    def forward(self, x: Tensor) -> Tensor:
+        from emosight.engine.fast.kernels import rms_norm
+
+        return (
+            self.plain(x) if x.requires_grad else rms_norm(x, self.plain.weight, self.plain.variance_epsilon)
+        )
+
+
+def fuse_norms(module: Any) -> None:
+    for path, child in list(module.named_modules()):
+        if type(child).__name__.endswith("RMSNorm"):
+            module.set_submodule(path, FusedNorm(child))
 
 
 def can_pack(dtype: torch.dtype) -> bool:
