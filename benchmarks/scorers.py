@@ -41,14 +41,14 @@ def speed(table, count):
     tokens = np.mean([len(ids) for ids in classify.tokenizer(texts)["input_ids"]])
     print(f"{count} texts of {tokens:.0f} tokens, float32")
 
-    start = time.perf_counter()
+    start = time.process_time()
     ours = es.rate(texts, scorer).values
-    middle = time.perf_counter()
+    middle = time.process_time()
     answers = classify(texts, batch_size=32)
-    end = time.perf_counter()
+    end = time.process_time()
     theirs = [sum(a["score"] * (1 if a["label"] == "POSITIVE" else -1) for a in row) for row in answers]
-    print(f"emosight: {count / (middle - start):.0f} texts/s")
-    print(f"pipeline, batches of 32: {count / (end - middle):.0f} texts/s")
+    print(f"emosight: {count / (middle - start):.0f} texts per CPU second")
+    print(f"pipeline, batches of 32: {count / (end - middle):.0f} texts per CPU second")
     print(f"largest difference: {np.abs(ours - theirs).max():.1e}")
 
 

@@ -3,7 +3,26 @@ import torch
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from transformers import PreTrainedTokenizerFast, RobertaConfig, RobertaForSequenceClassification
 
-WORDS = "<s> <pad> </s> <unk> the day was good bad very calm loud this text is formal casual .".split()
+WORDS = [
+    "<s>",
+    "<pad>",
+    "</s>",
+    "<unk>",
+    "the",
+    "day",
+    "was",
+    "good",
+    "bad",
+    "very",
+    "calm",
+    "loud",
+    "this",
+    "text",
+    "is",
+    "formal",
+    "casual",
+    ".",
+]
 
 
 @pytest.fixture

@@ -41,6 +41,18 @@ def test_sentiment_labels_are_mapped_by_name(save_classifier, labels, worth):
     np.testing.assert_allclose(rated, expected(folder, TEXTS, worth), atol=1e-5)
 
 
+def test_the_default_scorer_loads_from_the_files_it_is_published_in(save_classifier):
+    folder = Path(save_classifier())
+    for file in folder.glob("tokenizer*"):
+        file.unlink()
+    pieces = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", *"Ġgodba", "oo"]
+    (folder / "vocab.json").write_text(json.dumps({piece: index for index, piece in enumerate(pieces)}))
+    (folder / "merges.txt").write_text("#version: 0.2\no o\n")
+    texts = ["good dog", "bad", "good " * 200]
+    scores = load_scorer(str(folder))(texts)
+    np.testing.assert_allclose(scores[:2], expected(folder, texts[:2], [-1, 0, 1]), atol=1e-5)
+
+
 def test_other_labels_must_be_named(save_classifier):
     folder = save_classifier(("LABEL_0", "LABEL_1", "LABEL_2"))
     with pytest.raises(es.EmosightError, match="LABEL_0, LABEL_1, LABEL_2.*classifier:HIGH/LOW@"):
