@@ -1,13 +1,17 @@
 """Reading activations, one layer at a time, so that they need not fit in memory."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import xarray as xr
+from threadpoolctl import threadpool_limits
 
 from emosight.core.errors import EmosightError
 from emosight.core.provenance import require
 
 DIMS = ("pooling", "layer", "stimulus", "hidden")
+FEW_TEXTS = 1000
 
 
 def usable(acts: xr.Dataset, pooling: str | None = None) -> xr.Dataset:
@@ -45,7 +49,12 @@ def read_layer(acts: xr.Dataset, layer: int, pooling: int = 0) -> np.ndarray:
     return values
 
 
-def layer_coords(acts: xr.Dataset) -> dict[str, tuple[str, np.ndarray]]:
+def threads_for(acts: xr.Dataset) -> threadpool_limits:
+    """For a `with` block. On small matrices, NumPy's and SciPy's thread pools only get in each other's way."""
+    return threadpool_limits(1 if acts.sizes["stimulus"] < FEW_TEXTS else None, user_api="blas")
+
+
+def layer_coords(acts: xr.Dataset) -> dict[str, Any]:
     """What results keep along `layer`."""
     norm = {"norm": ("layer", acts["norm"].values)} if "norm" in acts.variables else {}
     return {"layer": ("layer", acts.layer.values), **norm}

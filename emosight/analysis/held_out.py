@@ -89,7 +89,7 @@ def mean_of(values: np.ndarray, groups: np.ndarray, weights: np.ndarray | None =
     """The weighted mean over the last axis, texts. Texts of weight 0 keep their groups' place."""
     weights = np.ones(len(groups)) if weights is None else weights
     weights = weights / weights.sum()
-    value = np.clip(values @ weights, values.min(), values.max())
+    value = np.round(values @ weights, 12)  # so that equal accuracies tie
     return Estimate(value, _by_group((values - value[..., None]) * weights, groups), 1 / (weights @ weights))
 
 

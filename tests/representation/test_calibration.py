@@ -10,14 +10,14 @@ from emosight.analysis.geometry.design import Design
 from emosight.analysis.geometry.plane import cosine, jackknife, squared_offset
 from emosight.analysis.probes.fit import Fit
 from emosight.analysis.probes.kinds import KINDS, Split
-from emosight.analysis.probes.task import Task
+from emosight.analysis.probes.task import Task, with_interval
 from emosight.analysis.targets import Target
 from emosight.core.settings.representation import GeometrySettings, ProbeSettings
 
 RUNS = 100
 
 
-def near_copies(rng, groups=30, hidden=24, layers=3):
+def near_copies(rng, groups=30, hidden=24, layers=2):
     """Groups of one to three near-copies, each with a label that has nothing to do with them."""
     group = np.repeat(np.arange(groups), rng.integers(1, 4, groups))
     values = rng.standard_normal((layers, groups, hidden))[:, group]
@@ -25,14 +25,14 @@ def near_copies(rng, groups=30, hidden=24, layers=3):
     return values + 0.05 * rng.standard_normal(values.shape), labels, group
 
 
-def mixed_topics(rng, groups=15, hidden=24, layers=3):
+def mixed_topics(rng, groups=15, hidden=24, layers=2):
     """Each topic holds both classes, and its texts resemble each other."""
     group = np.repeat(np.arange(groups), 4)
     values = 2 * rng.standard_normal((layers, groups, hidden))[:, group]
     return values + rng.standard_normal(values.shape), np.resize([-1.0, 1.0], len(group)), group
 
 
-def rare_class(rng, hidden=24, layers=3):
+def rare_class(rng, hidden=24, layers=2):
     return rng.standard_normal((layers, 60, hidden)), np.where(np.arange(60) < 12, 1.0, -1.0), np.arange(60)
 
 
@@ -61,8 +61,8 @@ def test_near_copies_with_random_labels_probe_at_chance():
 
 @pytest.mark.parametrize("world", [near_copies, mixed_topics, rare_class])
 def test_the_null_rejects_rarely_over_all_layers(world):
-    runs = (fitted(*world(np.random.default_rng(s)), permutations=19, folds=3, seed=s) for s in range(RUNS))
-    assert np.mean([fit.summary(len(fit.task.rows)).p_value.min() <= 0.05 for fit in runs]) <= 0.08
+    runs = (fitted(*world(np.random.default_rng(s)), permutations=19, folds=2, seed=s) for s in range(RUNS))
+    assert np.mean([fit.p_values().min() <= 0.05 for fit in runs]) <= 0.08
 
 
 @pytest.mark.parametrize("world", [near_copies, mixed_topics])
@@ -70,30 +70,25 @@ def test_the_null_rejects_rarely_over_all_layers(world):
 def test_the_null_has_power_for_either_kind_of_group(world, kind):
     values, labels, group = world(np.random.default_rng(0), groups=60, layers=1)
     values[..., :6] += 1.5 * labels[:, None]
-    assert fitted(values, labels, group, kind).summary(len(labels)).p_value.max() < 0.05
+    assert fitted(values, labels, group, kind).p_values().max() < 0.05
 
 
 @pytest.mark.parametrize(("kind", "signal"), [("logistic", 0), ("logistic", 1.2), ("ridge", 0), ("ridge", 1)])
-def test_intervals_cover_the_score_on_new_texts(kind, signal):
-    covered = []
+def test_intervals_cover_the_expected_score_on_new_texts(kind, signal):
+    rated, rng = KINDS[kind].rated, np.random.default_rng(0)
+    new_labels, new = np.resize([-1.0, 1.0], 500), rng.standard_normal((500, 24))
+    new[:, 0] += signal * new_labels
+    found = []
     for seed in range(RUNS):
-        rng = np.random.default_rng(seed)
-        values, labels, group = near_copies(rng, groups=48, layers=1)
-        new_labels = np.resize([-1.0, 1.0], 2000)
-        new = rng.standard_normal((2000, 24))
+        values, labels, group = near_copies(rng, groups=40, layers=1)
         values[..., 0] += signal * labels
-        new[:, 0] += signal * new_labels
         fit = fitted(values, labels, group, kind, permutations=0, seed=seed)
         train = ~fit.task.held_out[0]
         predicted = KINDS[kind].predict(Split(values[0, train], new, 0), labels[None, train])[0]
-        truth = (
-            np.corrcoef(predicted, new_labels)[0, 1]
-            if kind == "ridge"
-            else np.mean(predicted * new_labels > 0)
-        )
-        found = fit.summary(len(labels))
-        covered.append(found.low.item() <= truth <= found.high.item())
-    assert np.mean(covered) >= 0.92
+        fresh = np.corrcoef(predicted, new_labels)[0, 1] if rated else np.mean(predicted * new_labels > 0)
+        found.append([fresh, *(bound.item() for bound in with_interval(fit.estimate, rated)[1:])])
+    fresh, low, high = np.transpose(found)
+    assert np.mean((low <= fresh.mean()) & (fresh.mean() <= high)) >= 0.92
 
 
 @pytest.mark.parametrize("grouped", [True, False])

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from emosight.analysis.activations import layer_coords, read_layer, stimuli_of, usable
+from emosight.analysis.activations import layer_coords, read_layer, stimuli_of, threads_for, usable
 from emosight.analysis.components import neutral_components, project_out, unit
 from emosight.analysis.contrasts import Contrast
 from emosight.analysis.directions.methods import METHODS, Finder
@@ -33,7 +33,7 @@ def directions(acts: xr.Dataset, **options: Any) -> xr.DataArray:
     stimuli = stimuli_of(acts)
     families = [_Family.of(target, stimuli, settings) for target in read_targets(stimuli, settings)]
     vectors, neutral = [], []
-    with progress("Directions", acts.sizes["layer"], "layers") as bar:
+    with threads_for(acts), progress("Directions", acts.sizes["layer"], "layers") as bar:
         for position, number in enumerate(acts.layer.values):
             layer = read_layer(acts, position).astype(np.float64)
             found = [family.vectors(layer, number) for family in families]
@@ -58,7 +58,7 @@ def directions(acts: xr.Dataset, **options: Any) -> xr.DataArray:
         },
         name="vector",
     )
-    real_first = result.isel(direction=np.argsort(names.control != "", kind="stable").to_numpy())
+    real_first = result.isel(direction=np.argsort(names.control.to_numpy() != "", kind="stable"))
     return stamp(real_first, "directions", acts.attrs, directions=settings.model_dump())
 
 
@@ -132,7 +132,7 @@ def _members(
 
 def _random(name: str, seed: int) -> Finder:
     """One vector for all layers: a real direction, too, changes little from one layer to the next."""
-    return lambda layer: generator(seed, name).standard_normal(layer.shape[1])
+    return lambda layer: generator(seed, name).standard_normal(layer.shape[1:])
 
 
 def _redrawn(contrast: Contrast, control: str, name: str, seed: int) -> Contrast:

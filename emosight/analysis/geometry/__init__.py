@@ -41,7 +41,9 @@ def geometry(acts: xr.Dataset, **options: Any) -> xr.Dataset:
 
     result = xr.concat(layers, "layer").transpose(..., "layer", "stimulus")
     result["side"] = ("labels", "target", "stimulus"), design.classes
-    text = {"text": ("stimulus", stimuli["text"].to_numpy(object))} if "text" in stimuli else {}
+    text: dict[str, Any] = (
+        {"text": ("stimulus", stimuli["text"].to_numpy(object))} if "text" in stimuli else {}
+    )
     result = result.assign_coords(
         labels=LABELLINGS,
         target=design.targets,

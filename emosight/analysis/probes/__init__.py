@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from emosight.analysis.activations import layer_coords, read_layer, stimuli_of, usable
+from emosight.analysis.activations import layer_coords, read_layer, stimuli_of, threads_for, usable
 from emosight.analysis.folds import groups_of
 from emosight.analysis.probes.fit import CELL, Fit
 from emosight.analysis.probes.kinds import KINDS, LINEAR, Kind
@@ -95,7 +95,7 @@ def _fit(
         for (target, rated), task in tasks.items()
         for name, kind in suited[rated].items()
     }
-    with progress("Probes", int(np.prod(shape)), "layers") as bar:
+    with threads_for(acts), progress("Probes", int(np.prod(shape)), "layers") as bar:
         for pooling, position in np.ndindex(shape):
             layer = read_layer(acts, position, pooling)
             for (target, rated), task in tasks.items():

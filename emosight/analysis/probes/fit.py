@@ -39,7 +39,7 @@ class Fit:
                 "score": (CELL, score),
                 "low": (CELL, low),
                 "high": (CELL, high),
-                "p_value": (CELL, self._p_values()),
+                "p_value": (CELL, self.p_values()),
                 "chance": self.task.chance,
                 "null": np.quantile(self._best_by_luck, CONFIDENCE, method="higher") if has_null else np.nan,
                 "prediction": (
@@ -72,7 +72,7 @@ class Fit:
         spread[..., self.task.rows] = values
         return spread
 
-    def _p_values(self) -> np.ndarray:
+    def p_values(self) -> np.ndarray:
         """How often the best layer of a shuffle does as well. Twice the mean of dependent p-values is one too."""
         if not self._best_by_luck.size:
             return np.full(self.predicted.shape[:-1], np.nan)

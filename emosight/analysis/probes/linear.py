@@ -8,7 +8,7 @@ from emosight.analysis.components import spectrum
 
 PENALTIES = 10.0 ** np.arange(-3, 1.1, 0.5)
 """Ridge penalties to choose from, as multiples of the number of features."""
-TOLERANCE, MOST_STEPS = 1e-4, 500
+TOLERANCE, MOST_STEPS = 1e-6, 500
 
 
 @dataclass(frozen=True)

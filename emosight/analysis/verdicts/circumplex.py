@@ -47,7 +47,7 @@ def _is_noise(layer: xr.Dataset) -> bool:
 def _orthogonal(layer: xr.Dataset) -> Verdict:
     axes = " and ".join(layer.target.values)
     verdict = partial(Verdict, "near_orthogonal", f"The {axes} axes are near-orthogonal")
-    seen = f"At layer {layer.layer.item()}, where the axes are most reliable, their cosine is {float(layer.cosine):+.2f}"
+    seen = f"At layer {layer.layer.item()}, the most reliable, the cosine is {float(layer.cosine):+.2f}"
     if layer.null_low.notnull():
         seen += f"; shuffled labels give {float(layer.null_low):+.2f} to {float(layer.null_high):+.2f}"
     if _is_noise(layer):
@@ -77,8 +77,9 @@ def _quadrants(geometry: xr.Dataset) -> Verdict:
         else "contradicted"
         if high.max() < NO_QUADRANTS
         else "inconclusive",
-        f"At the best layer, {geometry.layer.values[best]}, the share of held-out texts that land in their own quadrant "
-        f"is {with_bounds(*figure, '.0%')}, allowing for that choice. Chance gives 25%, and one axis alone {ONE_AXIS:.0%}.",
+        f"At the best layer, {geometry.layer.values[best]}, the share of held-out texts in their own quadrant "
+        f"is {with_bounds(*figure, '.0%')}, allowing for that choice. "
+        f"Chance gives 25%, and one axis alone {ONE_AXIS:.0%}.",
         *figure,
     )
 

@@ -73,7 +73,7 @@ def decodable(one: xr.Dataset) -> Verdict:
             f"The best baseline, {rival.surface.item()}, reaches {float(rival.baseline):{style}}."
         )
         evidence.append(
-            f"Allowing for the choice of layer, the probe's lead on every baseline has a lower bound of {least[cell]:+.2f}."
+            f"Allowing for the choice of layer, the lead on every baseline has a lower bound of {least[cell]:+.2f}."
         )
     outcome: Outcome = "supported" if passes.any() else "inconclusive"
     if most.max() < 0 or (

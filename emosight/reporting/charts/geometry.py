@@ -17,6 +17,7 @@ PANELS = 8
 REACH = 3
 """Standard deviations to each side. A text that lies further out is drawn at the edge."""
 LABELLINGS = {"real": "Real labels", "shuffled": "Shuffled labels"}
+_OTHER = "one axis only"
 
 
 def circumplex(geometry: xr.Dataset, *, layer: int | None = None) -> alt.TopLevelMixin:
@@ -140,10 +141,7 @@ def scatter(geometry: xr.Dataset, rows: pd.DataFrame, size: int) -> alt.LayerCha
             tooltip=[f"{name}:N" for name in ("text", "quadrant") if name in rows],
         )
     )
-    return alt.layer(theme.reference_line(x=0), theme.reference_line(y=0), dots, data=rows)
-
-
-_OTHER = "one axis only"
+    return alt.LayerChart(rows, layer=[theme.reference_line(x=0), theme.reference_line(y=0), dots])
 
 
 def _quadrant(x: float, y: float, names: list[str]) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Any
 
 import altair as alt
 import pandas as pd
@@ -136,7 +137,7 @@ def _tooltip(keys: list[str], figures: list[str]) -> list[alt.Tooltip]:
     ]
 
 
-def _by_pooling(chart: alt.LayerChart, rows: pd.DataFrame, **facets: alt.Row) -> alt.TopLevelMixin:
+def _by_pooling(chart: Any, rows: pd.DataFrame, **facets: Any) -> alt.TopLevelMixin:
     alone = rows.pooling.nunique() == 1
     panel = chart.properties(
         width=theme.WIDTH if alone else theme.PANEL_WIDTH,
