@@ -1,6 +1,6 @@
 """Qwen3-8B's size on one GPU, with random weights: a sweep beside hand-batched transformers.
 
-    python benchmarks/cuda.py FOLDER
+    python benchmarks/gpu.py FOLDER
 
 FOLDER keeps the 16 GB of weights. Both sides start with them on the GPU.
 """
