@@ -141,7 +141,7 @@ def scatter(geometry: xr.Dataset, rows: pd.DataFrame, size: int) -> alt.LayerCha
             tooltip=[f"{name}:N" for name in ("text", "quadrant") if name in rows],
         )
     )
-    return alt.LayerChart(rows, layer=[theme.reference_line(x=0), theme.reference_line(y=0), dots])
+    return alt.LayerChart(data=rows, layer=[theme.reference_line(x=0), theme.reference_line(y=0), dots])
 
 
 def _quadrant(x: float, y: float, names: list[str]) -> str:
