@@ -1,6 +1,7 @@
 """How likely the studied model finds a text after its prompt."""
 
-from collections.abc import Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,28 +24,31 @@ def continued(model: Model, prompts: Sequence[str], texts: Sequence[str], chat: 
     return rows
 
 
-def perplexity(
-    model: Model,
-    prompts: Sequence[str],
-    texts: Sequence[str],
-    *,
-    chat: bool | None = None,
-    client: Any = None,
-) -> np.ndarray:
-    """Of each text after its prompt, with no steering. NaN for an empty text."""
-    pairs = list(zip(map(str, prompts), map(str, texts), strict=True))
-    distinct = [pair for pair in dict.fromkeys(pairs) if pair[1]]
-    if not distinct:
-        return np.full(len(pairs), np.nan)
-    rows = continued(model, [prompt for prompt, _ in distinct], [text for _, text in distinct], chat)
+def perplexities(
+    model: Model, pairs: Sequence[tuple[str, str]], chat: bool | None, **where: Any
+) -> Iterator[dict[tuple[str, str], float]]:
+    """Of each (prompt, text) with no steering, batch by batch. NaN for an empty text."""
+    yield {pair: np.nan for pair in pairs if not pair[1]}
+    if not (pairs := [pair for pair in pairs if pair[1]]):
+        return
+    rows = continued(model, [prompt for prompt, _ in pairs], [text for _, text in pairs], chat)
     if context := model.architecture.context:
         # Read again, a text that filled the context can take a few more tokens than it was written in.
         rows = [row._replace(tokens=row.tokens[:context], stop=min(row.stop, context)) for row in rows]
-    model.check()
-    total = model.gather(Likelihood(rows=rows), "Measuring perplexity", client=client)["log_probability"]
-    counts = np.array([row.stop - row.start or np.nan for row in rows])
-    found = dict(zip(distinct, np.exp(-total / counts), strict=True))
-    return np.array([found.get(pair, np.nan) for pair in pairs])
+    for numbers, results in model.run(Likelihood(rows=rows), "Measuring perplexity", **where):
+        yield {
+            pairs[number]: float(np.exp(-total / (rows[number].stop - rows[number].start or np.nan)))
+            for number, total in zip(numbers, results["log_probability"].astype(float), strict=True)
+        }
+
+
+def perplexity(
+    model: Model, prompts: Sequence[str], texts: Sequence[str], *, chat: bool | None = None, **where: Any
+) -> np.ndarray:
+    """Of each text after its prompt, in their order."""
+    pairs = list(zip(map(str, prompts), map(str, texts), strict=True))
+    found = dict(ChainMap(*perplexities(model, sorted(set(pairs)), chat, **where)))
+    return np.array([found[pair] for pair in pairs])
 
 
 def model_of(runs: xr.Dataset) -> Model:

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -57,11 +57,13 @@ class Measurements:
     def perplexity(
         self, model: "Model", pairs: Iterable[Pair], chat: bool | None, client: Any
     ) -> dict[Pair, float]:
+        from emosight.study.likelihood import perplexities
+
         missing = sorted(set(pairs) - self.perplexities.keys())
         unsaved: dict[Pair, float] = {}
         saved_at = time.monotonic()
         try:
-            for found in _perplexities(model, missing, chat, journal=self.store.folder, client=client):
+            for found in perplexities(model, missing, chat, journal=self.store.folder, client=client):
                 unsaved |= found
                 # The engine's batches are small, and a file for each would cost more than it saves.
                 if time.monotonic() - saved_at > SECONDS_BETWEEN_SAVES:
@@ -93,25 +95,6 @@ def pairs_of(runs: xr.Dataset, prefix: str) -> list[Pair]:
     text = runs[f"{prefix}text"].variable
     prompt = runs["prompt"].variable.set_dims(text.sizes)
     return list(zip(prompt.values.ravel().tolist(), text.values.ravel().tolist(), strict=True))
-
-
-def _perplexities(
-    model: "Model", pairs: list[Pair], chat: bool | None, **where: Any
-) -> Iterator[dict[Pair, float]]:
-    from emosight.engine.work import Likelihood
-    from emosight.study.likelihood import continued
-
-    yield {pair: np.nan for pair in pairs if not pair[1]}
-    if not (pairs := [pair for pair in pairs if pair[1]]):
-        return
-    rows = continued(model, [prompt for prompt, _ in pairs], [text for _, text in pairs], chat)
-    if context := model.architecture.context:
-        rows = [row._replace(tokens=row.tokens[:context], stop=min(row.stop, context)) for row in rows]
-    for numbers, results in model.run(Likelihood(rows=rows), "Measuring perplexity", **where):
-        yield {
-            pairs[number]: float(np.exp(-total / (rows[number].stop - rows[number].start or np.nan)))
-            for number, total in zip(numbers, results["log_probability"].astype(float), strict=True)
-        }
 
 
 def _column(texts: Iterable[str]) -> tuple[str, np.ndarray]:

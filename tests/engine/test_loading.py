@@ -24,7 +24,7 @@ def test_the_chat_template_has_one_bos_and_thinking_off():
 
 
 def test_a_template_that_always_thinks_is_closed_and_its_date_is_fixed(tmp_path):
-    template = "{{ strftime_now('%Y') }} {{ messages[0].content }}<think>\n"
+    template = "{{ strftime_now('%Y') }} {{ messages[0].content }}<think>{{ '\n' }}"
     assert rendered(es.load(tiny.save(tmp_path, template=template)), "Hi") == "2025 Hi<think>\n\n</think>\n\n"
 
 

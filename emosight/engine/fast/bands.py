@@ -21,7 +21,7 @@ class Band:
         self._tensors: tuple[Tensor, ...] = ()
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float, out: Tensor) -> None:
-        """Fill in those of its tokens that have forked by now. `query` and `out` are (token, key head, group, width)."""
+        """Fill in its tokens that have forked by now. `query` and `out` are (token, key head, group, width)."""
         count = int(np.searchsorted(self._tokens, len(query)))
         if not count:
             return
