@@ -1,6 +1,9 @@
 """The studied model: what it is, how it reads text, and where it runs."""
 
 from collections.abc import Iterator
+from copy import copy
+from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -45,13 +48,40 @@ class Model:
         self.depth, self.hidden = self.architecture.depth, self.architecture.hidden
         self.tokenizer = Tokenizer(self.checkpoint.tokenizer(), self.architecture.context)
         self.stop_tokens = tuple(sorted(self.checkpoint.stop_tokens()))
-        self.backend: Backend
-        if settings.remote:
+        self._on_clusters: dict[Any, Any] = {}
+        # A GPU that is not here may be a cluster's, so that one is refused only when it is needed here.
+        if settings.remote or not (settings.device or "").startswith("cuda"):
+            _ = self.backend
+
+    @cached_property
+    def backend(self) -> Backend:
+        if self.settings.remote:
             from emosight.engine.remote.backend import RemoteBackend
 
-            self.backend = RemoteBackend(self.checkpoint, self.architecture, settings)
-        else:
-            self.backend = LocalBackend(self.checkpoint, self.architecture, settings)
+            return RemoteBackend(self.checkpoint, self.architecture, self.settings)
+        return LocalBackend(self.checkpoint, self.architecture, self.settings)
+
+    def on(self, client: Any) -> "Model":
+        """The same model on the workers of a dask client or scheduler's address; with None, where it is.
+
+        Call this before `check` and `provenance`, which then speak of the workers and not of this machine.
+        """
+        if client is None:
+            return self
+        if self.settings.remote:
+            raise EmosightError(
+                "A remote model runs on NDIF, so it takes no client (--scheduler). Leave out one."
+            )
+        if not find_spec("distributed"):
+            raise EmosightError("Running on a cluster needs dask: pip install 'emosight[cluster]'.")
+        from emosight.engine.cluster.backend import ClusterBackend
+
+        key = client if isinstance(client, str) else id(client)
+        if key not in self._on_clusters or not self._on_clusters[key].workers.connected:
+            self._on_clusters[key] = ClusterBackend(self.checkpoint, self.settings, client)
+        there = copy(self)
+        there.backend = self._on_clusters[key]
+        return there
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -68,8 +98,9 @@ class Model:
         self.backend.check()
 
     def unload(self) -> None:
-        """Free the weights. They load again when they are next needed."""
-        self.backend.unload()
+        """Free the weights, workers' too. They load again when they are next needed."""
+        for backend in filter(None, {vars(self).get("backend"), *self._on_clusters.values()}):
+            backend.unload()
 
     def run(
         self, work: Work, label: str, *, journal: Path | None = None, client: Any = None
@@ -77,11 +108,12 @@ class Model:
         """Yield row numbers and their results as batches finish, with a progress bar."""
         if not work.rows:
             return
+        model = self.on(client)
         with progress(label, len(work.rows), "texts") as bar:
-            for rows, results in self.backend.run(work, journal, bar):
+            for rows, results in model.backend.run(work, journal, bar):
                 broken = ~results.pop("finite").reshape(len(rows), -1).all(1)
                 if broken.any():
-                    raise self._overflow(work, rows[broken.argmax()])
+                    raise model._overflow(work, rows[broken.argmax()])
                 yield rows, results
                 bar.update(len(rows))
 
@@ -102,7 +134,9 @@ class Model:
         )
 
     def __repr__(self) -> str:
-        where = "on NDIF" if self.settings.remote else self.backend.provenance["dtype"]
+        where = f"on {'NDIF' if self.settings.remote else self.settings.device}"
+        if not self.settings.remote and "backend" in vars(self):
+            where = self.backend.provenance["dtype"]
         return (
             f"<Model {self.name}: {self.checkpoint.config.model_type}, {self.depth} layers of {self.hidden:,}, "
             f"{self.architecture.parameters / 1e6:,.0f}M parameters, {where}>"

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from emosight.core.errors import EmosightError
 from emosight.core.inputs.stimuli import as_stimuli, stimulus_coords
 from emosight.core.interventions import point_of
 from emosight.core.netcdf import Stream
@@ -42,13 +43,14 @@ def extract(
 
     With `out`, work is stored as it completes, and the same call again does only what is missing.
     """
-    grid = _Grid(require_model(model), as_stimuli(stimuli), ExtractSettings.parse(options))
+    model = require_model(model).on(client)
+    grid = _Grid(model, as_stimuli(stimuli), ExtractSettings.parse(options))
     model.check()
     identity = model_identity(model.provenance) | {"chat": grid.settings.chat}
     with Store(out, "activations", identity, overwrite) as store:
         done, holds_all = grid.survey(store)
         for texts, work in grid.missing(done):
-            for rows, results in model.run(work, "Extracting", journal=store.folder, client=client):
+            for rows, results in model.run(work, "Extracting", journal=store.folder):
                 store.add(_part(texts[rows], work, results))
 
         result = grid.dataset(store)
@@ -90,7 +92,7 @@ class _Grid:
     def survey(self, store: Store) -> tuple[np.ndarray, bool]:
         """Which cells are stored, and whether the grid takes in all that is."""
         done, holds_all = np.zeros((*self.shape[:2], len(self.texts)), bool), True
-        for part in store.parts():
+        for part in _parts(store):
             places = self._places(part)
             done[np.ix_(*(place[place >= 0] for place in places))] = True
             holds_all &= all((place >= 0).all() for place in places)
@@ -116,7 +118,7 @@ class _Grid:
         """Each activation once, with its place in the result."""
         stimuli_of_text = pd.Series(self.text_of_stimulus).groupby(self.text_of_stimulus).indices
         filled = np.zeros(self.shape[:3], bool)
-        for part in store.parts():
+        for part in _parts(store):
             poolings, layers, texts = self._places(part)
             own_layers, activation = np.flatnonzero(layers >= 0), part["activation"].variable
             for j in np.flatnonzero(texts >= 0):
@@ -130,9 +132,11 @@ class _Grid:
     def dataset(self, store: Store) -> xr.Dataset:
         """All of the result but the activations."""
         # The spare last row and column take what lies outside the grid.
-        norms = np.empty((len(self.layers) + 1, len(self.texts) + 1), np.float32)
-        for part in store.parts():
-            norms[np.ix_(*self._places(part)[1:])] = part["token_norm"].values
+        norms = np.full((len(self.layers) + 1, len(self.texts) + 1), np.inf, np.float32)
+        for part in _parts(store):
+            # The first value stays: one that moved in its last bit would change every relative dose.
+            places = np.ix_(*self._places(part)[1:])
+            norms[places] = np.where(np.isinf(norms[places]), part["token_norm"].values, norms[places])
         norms = norms[:-1, self.text_of_stimulus]
         rows = [self.rows[text] for text in self.text_of_stimulus]
         coords = {
@@ -156,6 +160,15 @@ class _Grid:
         return [
             axis.get_indexer(pd.Index(part[name].values, dtype=axis.dtype)) for name, axis in axes.items()
         ]
+
+
+def _parts(store: Store) -> Iterator[xr.Dataset]:
+    for part in store.parts():
+        if part.get("activation", part).dims != DIMS or "token_norm" not in part:
+            raise EmosightError(
+                f"{store.out} has been rearranged since extract wrote it. Choose another output."
+            )
+        yield part
 
 
 def _part(texts: np.ndarray, work: Pool, results: Results) -> xr.Dataset:

@@ -40,7 +40,8 @@ def sweep(
 
     With `out`, work is stored as it completes, and the same call again does only what is missing.
     """
-    grid, encoded = _prepare(require_model(model), directions, prompts, options)
+    model = require_model(model).on(client)
+    grid, encoded = _prepare(model, directions, prompts, options)
     settings = grid.settings
     model.check()
     unused = _GRID_SETTINGS | ({"seed"} if settings.temperature is None else set())
@@ -49,15 +50,13 @@ def sweep(
         wanted, done = grid.generations, _finished(store, grid)
         missing = wanted[wanted.merge(done, how="left", on=KEY)["n_tokens"].isna().to_numpy()]
         work = decoding(model, grid.rows(missing, encoded), grid.table, settings)
-        for rows, results in model.run(work, "Generating", journal=store.folder, client=client):
+        for rows, results in model.run(work, "Generating", journal=store.folder):
             columns = {name: missing[name].to_numpy()[rows] for name in KEY}
             columns |= {"text": texts_of(model, results), "n_tokens": results["n_tokens"]}
             store.add(xr.Dataset({name: ("row", values) for name, values in columns.items()}))
 
         done = _finished(store, grid)
-        result = grid.dataset(done).assign(
-            site_norm=("layer", _site_norm(model, grid, encoded, store, client))
-        )
+        result = grid.dataset(done).assign(site_norm=("layer", _site_norm(model, grid, encoded, store)))
         result = result.assign_coords(relative_dose=_relative_dose(result, grid))
         used = settings.model_dump() | {"layers": grid.axes["layer"].tolist()}
         result = stamp(result, "sweep", grid.vectors.attrs | model.provenance, sweep=used)
@@ -91,7 +90,7 @@ def _finished(store: Store, grid: Grid) -> pd.DataFrame:
     return pd.concat(tables).drop_duplicates(KEY) if tables else grid.baselines[:0].assign(n_tokens=0)
 
 
-def _site_norm(model: Model, grid: Grid, encoded: list[Row], store: Store, client: Any) -> np.ndarray:
+def _site_norm(model: Model, grid: Grid, encoded: list[Row], store: Store) -> np.ndarray:
     """The norm that the unsteered prompts have where the doses are added."""
     layers = grid.axes["layer"]
     for part in store.parts():
@@ -99,7 +98,7 @@ def _site_norm(model: Model, grid: Grid, encoded: list[Row], store: Store, clien
             if np.isin(layers, part["layer"]).all():
                 return part["site_norm"].sel(layer=layers).values
     work = Pool(rows=encoded, points=tuple(point_of(layer, grid.settings.site) for layer in layers))
-    return typical_norm(model.gather(work, "Measuring norms", client=client)["norm"].T, encoded)
+    return typical_norm(model.gather(work, "Measuring norms")["norm"].T, encoded)
 
 
 def _relative_dose(result: xr.Dataset, grid: Grid) -> xr.Variable:
