@@ -13,6 +13,8 @@ _HOMES = {
     "write": "core.netcdf",
     "read_stimuli": "core.inputs.stimuli",
     "read_prompts": "core.inputs.prompts",
+    "export": "core.exchange",
+    "read_directions": "core.exchange",
     "load": "engine.model",
     "extract": "study.extraction",
     "sweep": "study.sweeps",

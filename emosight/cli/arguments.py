@@ -72,9 +72,7 @@ def load_model(name: str | None, load: dict[str, Any], source: Any) -> Any:
 
 
 def read_directions(path: Path, names: tuple[str, ...]) -> Any:
-    from emosight.core.vectors import as_directions
-
-    vectors = as_directions(es.read(path))
+    vectors = es.read_directions(path)
     if "direction" not in vectors.coords and not names:
         return vectors
     known = (
