@@ -46,7 +46,7 @@ def scan(
     settings = with_chat_settled(model, ScanSettings.parse(options))
     vectors = unit_vectors(directions, settings.layers, model.provenance, model.hidden)
     prompts = as_prompts(prompts)
-    grid = Grid(vectors, prompts[:1], SweepSettings(unit=settings.unit))
+    grid = Grid(vectors, prompts[:1], SweepSettings.parse({"unit": settings.unit}))
     axes = {
         "direction": grid.axes["direction"],
         "layer": grid.axes["layer"],

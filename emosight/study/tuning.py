@@ -103,9 +103,8 @@ def split(prompts: list[str], seed: int) -> tuple[list[str], list[str]]:
             f"others measure it, but got {len(prompts)}."
         )
     count = max(len(prompts) // 3, FEWEST_PROMPTS // 2)
-    judging = held_out(
-        xr.Dataset(coords={"prompt": np.array(prompts, object)}), ControlSettings(held_out=count, seed=seed)
-    )
+    drawing = ControlSettings.parse({"held_out": count, "seed": seed})
+    judging = held_out(xr.Dataset(coords={"prompt": np.array(prompts, object)}), drawing)
     return [prompt for prompt in prompts if prompt not in judging], judging
 
 

@@ -17,7 +17,7 @@ def scan(scanned: xr.Dataset) -> alt.TopLevelMixin:
     """The mean slope at each layer with its 95% interval over prompts, for up to eight directions."""
     require(scanned, "the result of scan", "slope", "layer", "prompt")
     slope = with_axes(scanned, "direction", "layer", "prompt")["slope"][: len(theme.SERIES)]
-    rows = theme.tidy(slope.groupby("direction").map(mean_interval, confidence=0.95).rename(estimate="slope"))
+    rows = pd.concat([theme.tidy(mean_interval(one, 0.95).rename(estimate="slope")) for one in slope])
     rows = rows.assign(direction=rows.direction.map(printable))
     unit = settings_of(scanned, "scan").get("unit", "relative")
     lines = theme.line_with_band(
