@@ -4,7 +4,9 @@ Appending to netCDF does not survive a kill. So each batch goes into an immutabl
 `out` is assembled from those, and from an earlier `out`, and renamed into place.
 """
 
+import hashlib
 import json
+import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -48,8 +50,7 @@ class Store:
     def __enter__(self) -> Self:
         if self.out is None or self.folder is None:
             return self
-        if self.out.is_dir():
-            raise EmosightError(f"Cannot write {self.out}: it is a folder.")
+        self._require_writable(self.out)
         self._lock = FileLock(self.folder / "lock", timeout=0)
         try:
             self._lock.acquire()
@@ -60,7 +61,8 @@ class Store:
         except OSError as error:
             raise EmosightError(f"Cannot write {self.out}: {error.strerror}.") from error
         try:
-            for file in [*[self.out] * self.out.exists(), *sorted(self.folder.glob("part-*.nc"))]:
+            oldest_first = sorted(self.folder.glob("part-*.nc"), key=lambda part: part.stat().st_mtime_ns)
+            for file in [*[self.out] * self.out.exists(), *oldest_first]:
                 (self._files if self._is_reusable(file) else self._replaced).append(file)
         except BaseException:
             self.__exit__()
@@ -70,14 +72,15 @@ class Store:
     def __exit__(self, *_: Any) -> None:
         if self.folder is None:
             return
-        if [path.name for path in self.folder.iterdir()] == ["lock"]:
-            (self.folder / "lock").unlink()
+        with suppress(OSError):
+            if [path.name for path in self.folder.iterdir()] == ["lock"]:
+                (self.folder / "lock").unlink()
         self._lock.release()
         with suppress(OSError):
             self.folder.rmdir()
 
     def parts(self) -> Iterator[xr.Dataset]:
-        """All finished work, one piece at a time: what was added, and earlier whole results."""
+        """All finished work, one piece at a time: an earlier result, then what was added, oldest first."""
         yield from self._in_memory
         yield from map(read, list(self._files))
 
@@ -85,7 +88,7 @@ class Store:
         if self.folder is None:
             self._in_memory.append(part)
             return
-        file = self._new_part()
+        file = self._part(uuid4().hex)
         write(self._marked(part), file)
         self._files.append(file)
 
@@ -95,17 +98,37 @@ class Store:
         if self.out is None or self.folder is None:
             return result
         if not holds_all and self.out in self._files:
-            with replacing(self._new_part()) as copy:
-                shutil.copyfile(self.out, copy)
+            self._keep(self.out)
         write(result, self.out, stream=stream)
         spare = set(self.folder.iterdir()) - {self.folder / "lock"} if holds_all else set(self._replaced)
         for file in spare - {self.out}:
             shutil.rmtree(file) if file.is_dir() else file.unlink()
         return read(self.out) if stream else result
 
-    def _new_part(self) -> Path:
+    @staticmethod
+    def _require_writable(out: Path) -> None:
+        """Now, and not after hours of work."""
+        if not os.path.exists(out):  # noqa: PTH110  never raises
+            return
+        if not out.is_file():
+            raise EmosightError(
+                f"Cannot write {out}: it is {'a folder' if out.is_dir() else 'not a regular file'}."
+            )
+        if not os.access(out, os.W_OK):
+            raise EmosightError(f"Cannot write {out}: it is read-only.")
+
+    def _keep(self, result: Path) -> None:
+        """Among the parts, named by its content, so that running again and again does not fill the disk."""
+        with result.open("rb") as file:
+            part = self._part(hashlib.file_digest(file, "sha256").hexdigest()[:32])
+        if part not in self._files:
+            with replacing(part) as copy:
+                shutil.copyfile(result, copy)
+            self._replaced = [file for file in self._replaced if file != part]
+
+    def _part(self, name: str) -> Path:
         assert self.folder
-        return self.folder / f"part-{uuid4().hex}.nc"
+        return self.folder / f"part-{name}.nc"
 
     def _marked(self, data: xr.Dataset) -> xr.Dataset:
         return data.assign_attrs(
@@ -118,8 +141,9 @@ class Store:
         except EmosightError as error:
             fault = f"cannot be continued. {str(error).rstrip('.')}"
         if fault and not self.overwrite:
+            place = self.out if file == self.out else self.folder
             raise EmosightError(
-                f"{self.out} {fault}. Choose another output, or pass overwrite=True (--overwrite)."
+                f"{place} {fault}. Choose another output, or pass overwrite=True (--overwrite)."
             )
         return not fault
 

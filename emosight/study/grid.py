@@ -104,9 +104,10 @@ def generations_in(part: xr.Dataset) -> pd.DataFrame:
         return _frame({name: part[name].values for name in KEY + VALUES})
     axes = {
         "direction": [str(name) for name in np.atleast_1d(part.get("direction", ""))],
-        **{dim: part[dim].values for dim in DIMS[1:-1]},
-        "sample": range(part.sizes.get("sample", 1)),
+        **{dim: np.atleast_1d(part.get(dim, 0)) for dim in DIMS[1:]},
     }
+    # A user may have selected from the result, or transposed it, and written it back.
+    part = part.transpose(*DIMS, ..., missing_dims="ignore")
     tables = [
         _keys(these).join(_frame({name: part[prefix + name].values.ravel() for name in VALUES}))
         for these, prefix in ((axes, ""), (axes | _BASELINE_AXES, "baseline_"))
