@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import secrets
 import socket
 import subprocess
@@ -165,12 +166,19 @@ class Server:
 
     def restart(self):
         """Kill the server without warning, and bring it back with the same models."""
+        remove_sockets("sbx")
         for name in RESTARTED:
             parent = psutil.Process(int((self.state / f"{name}.pid").read_text()))
             for process in [parent, *parent.children(recursive=True)]:
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
         self.start_compute(self.models)
+
+
+def remove_sockets(owners):
+    """The sandbox and SeaweedFS keep sockets in /tmp. The kernel lists only this namespace's."""
+    for path in re.findall(rf"/tmp/(?:{owners})-[\w-]+\.sock", Path("/proc/net/unix").read_text()):
+        Path(path).unlink(missing_ok=True)
 
 
 def model_key(name):

@@ -1,7 +1,6 @@
 """The first process inside the namespaces: start the server, run the command, pass on its status."""
 
 import os
-import re
 import shlex
 import signal
 import subprocess
@@ -19,12 +18,6 @@ def write_control(state):
     control.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
     control.chmod(0o700)
     return control
-
-
-def remove_sockets():
-    """NDIF and SeaweedFS keep sockets in /tmp. The kernel lists those of this network namespace alone."""
-    for path in re.findall(r"/tmp/(?:sbx|seaweedfs)-[\w-]+\.sock", Path("/proc/net/unix").read_text()):
-        Path(path).unlink(missing_ok=True)
 
 
 def main(state, model, command):
@@ -53,9 +46,10 @@ def main(state, model, command):
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         sys.exit(main(Path(sys.argv[1]), sys.argv[2], sys.argv[3:]))
     except KeyboardInterrupt:
         sys.exit(130)
     finally:
-        remove_sockets()
+        server.remove_sockets("sbx|seaweedfs")

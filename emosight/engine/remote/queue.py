@@ -27,7 +27,7 @@ class Job:
     """Its place among this run's submissions. Those of an earlier run come before all."""
     status: Status | None = None
     description: str = ""
-    changed: float = field(default_factory=monotonic)
+    changed: float = field(default_factory=lambda: monotonic())
 
     @property
     def summary(self) -> str:
