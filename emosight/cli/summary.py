@@ -23,7 +23,7 @@ def summarise(result: Any, path: Path, *, in_full: bool = False) -> None:
         _details(result)
     if kind == "verdicts":
         terminal.findings(rows_of(result))
-    elif kind in HEADLINES:
+    elif kind in HEADLINES and isinstance(result, xr.Dataset):
         _headline(result, kind)
 
 

@@ -30,7 +30,7 @@ def line(text: object = "", style: str = "") -> None:
 
 
 def table(headings: Sequence[object], rows: Iterable[Sequence[object]], **look: Any) -> None:
-    grid = Table(**{"box": box.SIMPLE_HEAD, "show_edge": False, "pad_edge": False} | look)
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, **look)
     for heading in headings:
         grid.add_column(Text(printable(heading)), overflow="fold", ratio=1)
     for row in rows:

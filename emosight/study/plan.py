@@ -61,7 +61,7 @@ def checkpoints(recipe: Recipe) -> dict[str, tuple[str, str | None]]:
         return {"": pairs[0]}
     one_model = len(set(recipe.models)) == 1
     words = [
-        (None if one_model else as_path(name).absolute().name, recipe.revisions and revision)
+        (None if one_model else as_path(name).absolute().name, revision if recipe.revisions else None)
         for name, revision in pairs
     ]
     labels = ["-".join(filter(None, parts)) for parts in words]
@@ -71,12 +71,12 @@ def checkpoints(recipe: Recipe) -> dict[str, tuple[str, str | None]]:
     return dict(zip(labels, pairs, strict=True))
 
 
-def tasks_of(recipe: Recipe) -> list[Task]:
+def tasks_of(recipe: Recipe, client: Any) -> list[Task]:
     """All that the recipe asks for, model by model. Of each, only the configuration and tokenizer are read."""
     load_scorers = cache(check_scorers)
     tasks: list[Task] = []
     for label, (name, revision) in checkpoints(recipe).items():
-        model = es.load(name, **recipe.load.model_dump() | {"revision": revision})
+        model = es.load(name, **recipe.load.model_dump() | {"revision": revision}).on(client)
         main = _tasks(PurePosixPath(label), Materials(recipe, model, load_scorers), {})
         tasks += main.values()
         for variant, tables in recipe.variants.items():

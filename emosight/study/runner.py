@@ -48,7 +48,7 @@ def run(
     for key, value in changes.items():
         tables = recipe_files.changed(tables, key, value)
     study = Recipe.parse(tables)
-    tasks = tasks_of(study)
+    tasks = tasks_of(study, client)
     needed = costs(tasks)
     if dry_run:
         return needed
@@ -59,29 +59,29 @@ def run(
         ledger = Ledger(folder, _notes(study, _command(recipe, changes, folder)))
         resumable = [task.file for task in tasks if task.step.resumable]
         ledger.begin({task.file: task.identity for task in tasks}, resumable, overwrite)
-        _make_all([task for task in tasks if not ledger.has(task.file)], ledger, client)
+        _make_all([task for task in tasks if not ledger.has(task.file)], ledger)
         log.info("Writing the report")
         es.write(es.verdicts(folder), folder / "verdicts.nc")
         return es.report(folder)
 
 
-def _make_all(tasks: list[Task], ledger: Ledger, client: Any) -> None:
+def _make_all(tasks: list[Task], ledger: Ledger) -> None:
     for model, own in groupby(enumerate(tasks, 1), lambda numbered: numbered[1].materials.model):
         try:
             for number, task in own:
                 log.info("[%d/%d] %s", number, len(tasks), task.file)
-                _make(task, ledger.folder, client)
+                _make(task, ledger.folder)
                 ledger.record(task.file)
         finally:
             model.unload()
 
 
-def _make(task: Task, folder: Path, client: Any) -> None:
+def _make(task: Task, folder: Path) -> None:
     given = [task.materials, *(es.read(folder / earlier.file) for earlier in task.inputs)]
     options = task.table.model_dump()
     if task.step.resumable:
         # The ledger has already stopped any change that the user did not allow.
-        task.step.make(*given, **options, out=folder / task.file, overwrite=True, client=client)
+        task.step.make(*given, **options, out=folder / task.file, overwrite=True)
     else:
         es.write(task.step.make(*given, **options), folder / task.file)
 

@@ -34,7 +34,7 @@ class Step:
     check: Callable[[Materials, Any], Cost | None] = lambda given, table: None
     """Refuses now, without weights, what would fail later."""
     resumable: bool = False
-    """`make` also takes `out`, `overwrite` and `client`, and stores its own work as it goes."""
+    """`make` also takes `out` and `overwrite`, and stores its own work as it goes."""
 
 
 def _sweep(given: Materials, directions: xr.DataArray, direction: Any, **options: Any) -> xr.Dataset:

@@ -24,7 +24,7 @@ extract --model MODEL --stimuli stimuli.csv --layers 1-3 -o activations.nc
 probe activations.nc --permutations 9 --target valence -o probes.nc
 directions activations.nc -o directions.nc
 geometry activations.nc --permutations 9 -o geometry.nc
-sweep directions.nc --prompts prompts.txt --layers 1 --layers 100% --alphas 0.1,0.4 --max-new-tokens 4 --no-chat -o sweep.nc
+sweep directions.nc --prompts prompts.txt --layer 1 --layer 100% --alphas .1,.4 --max-new-tokens 4 --no-chat -o sweep.nc
 score sweep.nc --scorer {tiny_study.NOISE} -o scored.nc
 effects scored.nc --resamples 100 -o effects.nc
 windows scored.nc --resamples 100 -o windows.nc

@@ -49,7 +49,7 @@ def steer(
 
     vector, given = arguments.read_directions(directions, direction), Doses.parse(doses)
     writer = arguments.load_model(model, load, vector)
-    columns = {
+    columns: dict[str, list[Any]] = {
         f"alpha {a:+g}": [es.Steer(vector, layer=given.layer, alpha=a, **steering)] for a in given.alphas
     }
     # The baseline comes last, so that a bad layer or direction is refused before any weights load.
