@@ -84,6 +84,15 @@ def slope(model: Any, job: Job) -> dict[str, Tensor]:
     return {"slope": by_row, "finite": by_row.isfinite().all(1)}
 
 
+def lens(model: Any, job: Job) -> dict[str, Tensor]:
+    last = model.get(job["blocks"])[job["depth"] - 1]
+    value = last.output
+    read = job["read"].to(value if isinstance(value, Tensor) else value[0])[:, None]
+    last.output = read if isinstance(value, Tensor) else (read, *value[1:])
+    logit, token = _logits(model, job).detach().topk(job["top"])
+    return {"token": token.cpu(), "logit": logit.float().cpu(), "finite": logit.isfinite().all(1).cpu()}
+
+
 def next_token(model: Any, job: Job) -> dict[str, Tensor]:
     """One pass of the fast loop."""
     list(residual_stream(model, job))
