@@ -53,11 +53,12 @@ def steer(
         f"alpha {a:+g}": [es.Steer(vector, layer=given.layer, alpha=a, **steering)] for a in given.alphas
     }
     # The baseline comes last, so that a bad layer or direction is refused before any weights load.
+    columns["baseline"] = []
     texts = {
         heading: es.generate(writer, [prompt], interventions=interventions, **decoding).text.item()
-        for heading, interventions in (columns | {"baseline": []}).items()
+        for heading, interventions in columns.items()
     }
-    headings = ["baseline", *columns]
+    headings = list(dict.fromkeys(["baseline", *columns]))
     terminal.table(headings, [[texts[heading].strip() for heading in headings]], expand=True)
 
 
