@@ -15,7 +15,7 @@ import xarray as xr
 import emosight as es
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from simulated import ARTEFACTS, MEANINGLESS, PLANTED, World, bimodal, judged, nothing  # noqa: E402
+from simulated import ARTEFACTS, MEANINGLESS, PLANTED, World, bimodal, judged, nothing
 
 SCORERS = {"graded": np.tanh, "two-class": bimodal}
 PROMPTS = (8, 16, 100)

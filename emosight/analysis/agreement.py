@@ -1,6 +1,5 @@
 """How far several scorers agree on the same texts."""
 
-import numpy as np
 import xarray as xr
 
 from emosight.analysis import changes
@@ -24,6 +23,6 @@ def correlations(scored: xr.Dataset) -> xr.Dataset:
     )
     covariance = products - total * total.rename(scorer="other") / count
     variance = covariance.sel(other=covariance.scorer).drop_vars("other")
-    spread = np.sqrt(variance.where(variance > 1e-12))
+    spread = variance.where(variance > 1e-12) ** 0.5
     r = covariance / spread / spread.rename(scorer="other")
     return draw_interval(r, data.sizes["prompt"], RULES.confidence)

@@ -17,15 +17,11 @@ Place = dict[str, Any]
 """A `layer` and an `alpha`."""
 
 
-def held_out_count(prompts: int, settings: ControlSettings) -> int:
-    return min(settings.held_out, (prompts + 1) // 2)
-
-
 def held_out(scored: xr.Dataset, settings: ControlSettings) -> list[str]:
     """The prompts to judge on. Drawn by their text, so that most stay when prompts are added."""
     prompts = scored.prompt.to_numpy().tolist()
     drawn = sorted(prompts, key=lambda text: sha256(ascii((settings.seed, text)).encode()).digest())
-    kept = set(drawn[: held_out_count(len(prompts), settings)])
+    kept = set(drawn[: min(settings.held_out, (len(prompts) + 1) // 2)])
     return [prompt for prompt in prompts if prompt in kept]
 
 

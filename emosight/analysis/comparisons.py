@@ -40,7 +40,7 @@ def cross_effects(axes: Sequence[Profile], controls: xr.Dataset | None) -> xr.Da
     `share` is its ratio to that scorer's own-axis effect. With controls, `net` is the share that is left
     beyond the `expected` cross-talk: what it would show if the texts changed as the stimuli do on that axis.
     """
-    halves = ControlSettings(held_out=axes[0].prompts, cells=("peak",))
+    halves = ControlSettings.parse({"held_out": axes[0].prompts, "cells": "peak"})
     prompts = held_out(axes[0].scores, halves)
     names, scorers = [axis.direction for axis in axes], [axis.scorer for axis in axes]
     places = [choose_cells(axis, prompts, halves)["peak"] for axis in axes]

@@ -12,7 +12,7 @@ from emosight.analysis.windows import last_layer
 from emosight.core.provenance import settings_of
 from emosight.core.settings.causal import EffectSettings
 
-RULES = EffectSettings()
+RULES = EffectSettings.parse({})
 """Verdicts are at 95% whatever level a user chose for `effects`."""
 
 LATE = 2 / 3
@@ -117,7 +117,7 @@ def profiles(scored: xr.Dataset | None) -> list[Profile]:
         return []
     data = with_axes(changes.checked(scored), "direction", *GRID).sortby(list(GRID[1:]))
     data = data.isel(alpha=data.alpha > 0)
-    data["baseline_score"] = data.baseline_score.isel({axis: 0 for axis in GRID[1:]}, True, "ignore")
+    data["baseline_score"] = data.baseline_score.isel(dict.fromkeys(GRID[1:], 0), True, "ignore")
     unit = settings_of(scored, "sweep").get("unit", "relative")
     return [
         Profile(

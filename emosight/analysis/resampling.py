@@ -76,10 +76,8 @@ def draw_interval(draws: xr.DataArray, prompts: int, confidence: float) -> xr.Da
     """
     degrees = max(prompts - 1, 1)
     tail = stats.norm.sf(np.sqrt(prompts / degrees) * stats.t.ppf((1 + confidence) / 2, degrees))
-    low, high = (
-        draws.quantile(level, "draw", method=method, skipna=False).drop_vars("quantile")
-        for level, method in zip((tail, 1 - tail), ("lower", "higher"), strict=True)
-    )
+    low = draws.quantile(tail, "draw", method="lower", skipna=False).drop_vars("quantile")
+    high = draws.quantile(1 - tail, "draw", method="higher", skipna=False).drop_vars("quantile")
     return xr.Dataset({"estimate": draws.isel(draw=0), "low": low, "high": high})
 
 

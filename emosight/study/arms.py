@@ -57,7 +57,7 @@ class Arms:
         arrange: Callable[[xr.Dataset], xr.DataArray],
     ) -> xr.Dataset:
         vectors = vectors.sel(layer=[place["layer"]])
-        options = self.sweeping | {"layers": [place["layer"]], "alphas": [place["alpha"]]}
+        options: dict[str, Any] = self.sweeping | {"layers": [place["layer"]], "alphas": [place["alpha"]]}
         described = json.dumps([options, prompts, kinds, vectors.norm.data.tolist()], sort_keys=True)
         job = sha256(described.encode() + vectors.to_numpy().tobytes()).hexdigest()[:16]
         if job not in self.stored:

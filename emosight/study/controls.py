@@ -7,23 +7,19 @@ import numpy as np
 import xarray as xr
 
 from emosight.analysis.activations import stimuli_of
-from emosight.analysis.cells import choose_cells, held_out, held_out_count, labelled
+from emosight.analysis.cells import choose_cells, held_out, labelled
 from emosight.analysis.contrasts import Contrast
 from emosight.analysis.directions import directions
 from emosight.analysis.profiles import profiles, with_axes
 from emosight.analysis.targets import read_targets
 from emosight.core.errors import EmosightError
-from emosight.core.inputs.prompts import as_prompts
 from emosight.core.provenance import require, require_same_model, settings_of, stamp
 from emosight.core.settings.base import takes
 from emosight.core.settings.causal import ControlSettings
-from emosight.core.settings.engine import SweepSettings
 from emosight.core.settings.representation import DirectionSettings
 from emosight.core.store import Store, model_identity
 from emosight.study.arms import Arms
-from emosight.study.cost import Cost
 from emosight.study.scores import check_scorers, rate, score
-from emosight.study.sweeps import plan_sweep
 
 NEGLIGIBLE = 0.01
 """The noise floor's dose, as a share of the cell's."""
@@ -94,19 +90,6 @@ def controls(
             result["contrast"] = _contrasts(activations, names, finding, scoring["scorers"])
         result = stamp(result, "controls", scored.attrs, controls=settings.model_dump())
         return store.finish(result, holds_all=arms.stored.keys() <= set(result.job.data))
-
-
-def plan_controls(
-    model: Any, prompts: Any, sweeping: SweepSettings, n_directions: int = 1, **options: Any
-) -> Cost:
-    """The most that `controls` will take after a sweep of these prompts and settings."""
-    settings, prompts = ControlSettings.parse(options), as_prompts(prompts)
-    references = settings.resamples + settings.noise_floor + settings.prompting
-    arms = n_directions * (settings.directions * len({"peak", *settings.cells}) + references)
-    cell = sweeping.model_dump() | {"layers": [0], "alphas": [1]}
-    return (
-        plan_sweep(model, prompts[: held_out_count(len(prompts), settings)], arms, **cell) if arms else Cost()
-    )
 
 
 def _vectors(

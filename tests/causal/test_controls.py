@@ -4,9 +4,7 @@ import tiny
 import xarray as xr
 
 import emosight as es
-from emosight.core.settings.engine import SweepSettings
 from emosight.study import arms
-from emosight.study.controls import plan_controls
 
 PROMPTS = ["The door.", "A long road home.", "Rain again.", "We sat down."]
 SMALL = {"directions": 3, "resamples": 1, "cells": "peak"}
@@ -45,8 +43,6 @@ def test_each_arm_is_what_its_own_sweep_would_write(study):
     asked = es.generate(model, [f"Smile. {prompt}" for prompt in prompts], max_new_tokens=5)
     assert found.text[-1].sel(sign=1).data.tolist() == asked.text.data.tolist()
     assert es.effects(found).effect.dims == ("scorer", "arm", "sign")
-    planned = plan_controls(model, PROMPTS, SweepSettings(**options), **SMALL)
-    assert planned.generations == found.text[1:].size + len(prompts)
 
 
 def test_a_killed_run_resumes_and_another_cell_needs_no_overwrite(study, tmp_path, monkeypatch):

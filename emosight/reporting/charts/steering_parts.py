@@ -63,7 +63,7 @@ def broken_cells(rows: pd.DataFrame, x: alt.X, y: alt.Y) -> list[alt.Chart]:
     return [] if broken.empty else [marks.encode(x, y, cross)]
 
 
-def dots_with_intervals(y: alt.Y, title: str, value: str = "estimate", **encoding: Any) -> alt.LayerChart:
+def dots_with_intervals(y: alt.Y, title: str, value: str = "estimate", **encoding: Any) -> Any:
     """A dot on a line from `low` to `high` in each row, beside a line at zero."""
     base = alt.Chart().encode(y=y, **encoding)
     return alt.layer(
