@@ -7,7 +7,8 @@ import click
 
 import emosight as es
 from emosight.cli.flags import Command, flags
-from emosight.core.errors import EmosightError, choose
+from emosight.core.errors import choose
+from emosight.core.provenance import recorded_model
 from emosight.core.settings.engine import LoadSettings
 from emosight.core.settings.inputs import PromptSettings, StimuliSettings
 
@@ -61,14 +62,7 @@ direction = click.option(
 
 def load_model(name: str | None, load: dict[str, Any], source: Any) -> Any:
     """The named model, or else the one that the result `source` comes from."""
-    if name is not None:
-        return es.load(name, **load)
-    if "model" not in source.attrs:
-        raise EmosightError("The input does not record its model. Name one with --model.")
-    remote = load.get("remote", source.attrs.get("backend", "local") != "local")
-    dtype = None if remote else source.attrs.get("dtype")
-    recorded = {"revision": source.attrs.get("model_revision") or None, "remote": remote, "dtype": dtype}
-    return es.load(source.attrs["model"], **recorded | load)
+    return es.load(**recorded_model(source.attrs, **load)) if name is None else es.load(name, **load)
 
 
 def read_directions(path: Path, names: tuple[str, ...]) -> Any:

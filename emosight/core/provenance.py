@@ -44,6 +44,20 @@ def settings_of(data: xr.Dataset | xr.DataArray, step: str) -> dict[str, Any]:
     return json.loads(data.attrs.get("settings", "{}")).get(step, {})
 
 
+def recorded_model(made_with: Mapping[Any, Any], **changes: Any) -> dict[str, Any]:
+    """The arguments of `load` that give the model behind a result, where and as it ran then."""
+    if "model" not in made_with:
+        raise EmosightError("The input does not record its model. Pass one with model= (--model).")
+    remote = changes.get("remote", made_with.get("backend", "local") != "local")
+    recorded = {
+        "name_or_folder": made_with["model"],
+        "remote": remote,
+        "revision": made_with.get("model_revision") or None,
+        "dtype": None if remote or made_with.get("dtype") == UNKNOWN else made_with.get("dtype"),
+    }
+    return recorded | changes
+
+
 def require(data: Any, what: str, *variables: str) -> None:
     """Refuse anything but a dataset with these variables. `what` says what was expected."""
     if isinstance(data, xr.Dataset) and all(name in data for name in variables):

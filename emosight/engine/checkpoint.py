@@ -97,7 +97,10 @@ class Checkpoint:
 
 @contextmanager
 def _explained(name: str, part: str) -> Iterator[None]:
-    """Turn a library's failure to load into one line."""
+    """Turn a library's failure to load into one line. Downloads keep their bars, and reading files has none."""
+    hook = transformers.logging.set_tqdm_hook(
+        lambda bar, args, options: bar(*args, **options | {"disable": True})
+    )
     try:
         yield
     except (OSError, ValueError, SafetensorError, RuntimeError) as error:
@@ -109,6 +112,8 @@ def _explained(name: str, part: str) -> Iterator[None]:
         raise EmosightError(
             f"Cannot load the {part} of {name}: {str(error).strip().splitlines()[0]}"
         ) from error
+    finally:
+        transformers.logging.set_tqdm_hook(hook)
 
 
 def _resolve_commit(name: str, revision: str | None) -> str:

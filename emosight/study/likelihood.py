@@ -1,15 +1,12 @@
 """How likely the studied model finds a text after its prompt."""
 
 from collections import ChainMap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
-from emosight.core.errors import EmosightError
-from emosight.core.provenance import require_same_model
-from emosight.engine.model import Model, load
+from emosight.engine.model import Model
 from emosight.engine.work import Likelihood, Row
 
 
@@ -49,19 +46,3 @@ def perplexity(
     pairs = list(zip(map(str, prompts), map(str, texts), strict=True))
     found = dict(ChainMap(*perplexities(model, sorted(set(pairs)), chat, **where)))
     return np.array([found[pair] for pair in pairs])
-
-
-def model_of(runs: xr.Dataset) -> Model:
-    """The model that wrote `runs`, where and as it ran then."""
-    made_with: Mapping[Any, Any] = runs.attrs
-    if "model" not in made_with:
-        raise EmosightError(
-            "These generations name no model, and perplexity needs it: pass model= (--model)."
-        )
-    remote = made_with.get("backend", "local") != "local"
-    revision = made_with.get("model_revision") or None
-    model = load(
-        made_with["model"], remote=remote, revision=revision, dtype=None if remote else made_with.get("dtype")
-    )
-    require_same_model("generations", made_with, model.provenance)
-    return model

@@ -10,7 +10,7 @@ import xarray as xr
 from emosight.analysis.coherence import coherence
 from emosight.core.errors import EmosightError
 from emosight.core.inputs.prompts import as_texts
-from emosight.core.provenance import require, require_same_model, settings_of, stamp
+from emosight.core.provenance import recorded_model, require, require_same_model, settings_of, stamp
 from emosight.core.settings.base import takes
 from emosight.core.settings.scoring import ScoreSettings
 from emosight.core.store import Store, model_identity
@@ -28,10 +28,10 @@ def rate(texts: Any, scorer: Any) -> xr.DataArray:
     plain = isinstance(texts, list | np.ndarray) and len(texts) and all(isinstance(t, str) for t in texts)
     items = [str(text) for text in texts] if plain else as_texts(texts)
     (loaded,) = check_scorers([scorer])
-    scores = Measurements(Store(None, "ratings", {})).score(loaded, items)
+    scores = Measurements(Store(None, "scores", {})).score(loaded, items)
     coords = {"text": ("item", np.array(items, object)), "scorer": loaded.name, "measures": loaded.measures}
     rated = xr.DataArray([scores[text] for text in items], coords, dims="item", name="score")
-    return stamp(rated, "ratings", {}, rate={"scorer": loaded.name, "scorer_version": loaded.version})
+    return stamp(rated, "scores", {}, rate={"scorer": loaded.name, "scorer_version": loaded.version})
 
 
 @takes(ScoreSettings)
@@ -57,7 +57,7 @@ def score(
     if not wanted or not all(isinstance(part, str) for pair in wanted for part in pair):
         raise EmosightError("The generations need a string for every prompt and every text.")
     loaded = check_scorers(scorers, _concepts(runs))
-    model = _writer(runs, model)
+    model = _writer(runs, model, client)
     chat = _chat(runs)
     texts = {text for _, text in wanted}
 
@@ -92,11 +92,10 @@ def _chat(runs: xr.Dataset) -> bool | None:
     return (settings_of(runs, "sweep") or settings_of(runs, "generate")).get("chat")
 
 
-def _writer(runs: xr.Dataset, given: Any) -> "Model":
-    from emosight.engine.model import require_model
-    from emosight.study.likelihood import model_of
+def _writer(runs: xr.Dataset, given: Any, client: Any) -> "Model":
+    from emosight.engine.model import load, require_model
 
-    model = model_of(runs) if given is None else require_model(given)
+    model = require_model(load(**recorded_model(runs.attrs)) if given is None else given).on(client)
     require_same_model("generations", runs.attrs, model.provenance)
     model.check()
     return model

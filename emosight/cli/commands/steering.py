@@ -149,7 +149,7 @@ def rate(text: tuple[str, ...], scorer: str, texts: Path | None, reading: Option
     Prints a line for each: the score, a tab, and the text.
     """
     from emosight.cli import terminal
-    from emosight.core.inputs.prompts import _read_texts
+    from emosight.core.inputs.prompts import read_texts
 
     if bool(text) == bool(texts):
         raise click.UsageError("Give either texts, or a file of them with --texts.")
@@ -157,7 +157,7 @@ def rate(text: tuple[str, ...], scorer: str, texts: Path | None, reading: Option
         raise click.UsageError(
             f"{printable(files[0])} is a file. To rate the texts in it, write --texts before it."
         )
-    items = _read_texts(texts, PromptSettings.parse(reading)) if texts else list(text)
+    items = read_texts(texts, PromptSettings.parse(reading)) if texts else list(text)
     scores = es.rate(items, scorer).values.tolist()
     if as_json:
         return terminal.print_json([{"text": t, "score": s} for t, s in zip(items, scores, strict=True)])

@@ -24,7 +24,7 @@ def read_prompts(path: str | Path | None = None, **options: Any) -> list[str]:
 
     Without a path, the bundled prompts.
     """
-    texts = _read_texts(BUNDLED / "prompts.txt" if path is None else path, PromptSettings.parse(options))
+    texts = read_texts(BUNDLED / "prompts.txt" if path is None else path, PromptSettings.parse(options))
     return list(dict.fromkeys(texts))
 
 
@@ -36,7 +36,7 @@ def as_prompts(given: Any) -> list[str]:
 def as_texts(given: Any, what: str = "texts") -> list[str]:
     """Checked texts from a list, Series, array, DataFrame or Path. A string is one text, never a path."""
     if isinstance(given, os.PathLike):
-        return _read_texts(Path(given), PromptSettings())
+        return read_texts(Path(given), PromptSettings())
     table = as_table(given, what)
     return table.texts(table.column(*_NAMES))
 
@@ -69,7 +69,7 @@ def as_table(given: Any, what: str) -> Table:
     return Table(source, cells)
 
 
-def _read_texts(path: str | Path, settings: PromptSettings) -> list[str]:
+def read_texts(path: str | Path, settings: PromptSettings) -> list[str]:
     names = (settings.text_column,) if settings.text_column else _NAMES
     table = read_table(path, Columns(names, ["id"]), settings)
     column = table.column(*names)

@@ -21,6 +21,15 @@ def as_list(value: Any) -> list[Any]:
     return list(value) if hasattr(value, "__iter__") else [value]
 
 
+def as_mapping(value: Any) -> Any:
+    """Text such as "valence=3,arousal=5" as a mapping, and anything else as it is."""
+    if isinstance(value, str) and "=" in value:
+        return {
+            name.strip(): item.strip() for name, _, item in (pair.partition("=") for pair in as_list(value))
+        }
+    return value
+
+
 Several = Annotated[tuple[T, ...], Field(min_length=1), BeforeValidator(as_list)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 

@@ -1,17 +1,10 @@
 """Settings of the readers for stimuli and prompts."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BeforeValidator
 
-from emosight.core.settings.base import Settings
-
-
-def _midpoints(given: Any) -> Any:
-    """A number, a mapping, or either as it is typed on a command line."""
-    if isinstance(given, str) and "=" in given:
-        return {name: value for name, _, value in (pair.partition("=") for pair in given.split(","))}
-    return given
+from emosight.core.settings.base import Settings, as_mapping
 
 
 class TableSettings(Settings):
@@ -39,5 +32,5 @@ class StimuliSettings(TableSettings):
     """The column to read as the type of stimulus."""
     group_column: str | None = None
     """The column that marks related texts, which folds keep together."""
-    midpoint: Annotated[float | dict[str, float] | None, BeforeValidator(_midpoints)] = None
+    midpoint: Annotated[float | dict[str, float] | None, BeforeValidator(as_mapping)] = None
     """The neutral point of the valence and arousal ratings, or one for each column: valence=5,formality=3."""

@@ -1,26 +1,19 @@
 """Settings of the steps that read activations: probes, directions and geometry."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from emosight.core.settings.base import Seed, Settings, Several, as_list
+from emosight.core.settings.base import Seed, Settings, Several, as_mapping
 from emosight.core.settings.engine import Pooling
-
-
-def _by_target(given: Any) -> Any:
-    """Text such as "valence=3,arousal=5" is a mapping."""
-    if isinstance(given, str) and "=" in given:
-        return {name.strip(): value.strip() for name, _, value in (p.partition("=") for p in as_list(given))}
-    return given
 
 
 class TargetSettings(Settings):
     targets: Several[str] | None = None
     """Columns of the stimuli to study. By default, whichever of valence and arousal they have."""
-    midpoint: Annotated[float | dict[str, float] | None, BeforeValidator(_by_target)] = None
+    midpoint: Annotated[float | dict[str, float] | None, BeforeValidator(as_mapping)] = None
     """The middle of the rating scale: one number, or one for each target, as in valence=3,arousal=5."""
-    high: Annotated[str | dict[str, str] | None, BeforeValidator(_by_target)] = None
+    high: Annotated[str | dict[str, str] | None, BeforeValidator(as_mapping)] = None
     """The label at the high end of a two-class column: one label, or one for each target."""
     seed: Seed = 0
     """Seed for folds, shuffles and resamples."""
