@@ -111,6 +111,33 @@ def _ratings(ratings: xr.Dataset) -> pd.DataFrame:
     return rows_of(ratings, "effect", "low", "high", "n_prompts", "rater_agreement")
 
 
+def _atlas(atlas: xr.Dataset) -> pd.DataFrame:
+    shown = atlas.sel(layer=atlas.attrs["shown_layer"])
+    rows = (
+        shown["alignment"]
+        .to_pandas()
+        .assign(tokens=[" ".join(map(repr, row[:5])) for row in atlas["token"].values])
+    )
+    return rows.reset_index()
+
+
+def _suppression(found: xr.Dataset) -> pd.DataFrame:
+    columns = (
+        "layers",
+        "affect",
+        "removed",
+        "removed_low",
+        "removed_high",
+        "model_perplexity_ratio",
+        "coherence",
+    )
+    return rows_of(found.isel(arm=found["kind"].values == "own"), *columns).drop(columns="arm")
+
+
+def _behaviour(found: xr.Dataset) -> pd.DataFrame:
+    return rows_of(found, "effect", "low", "high", "significant", "answered")
+
+
 HEADLINES: dict[str, tuple[str, Callable[[xr.Dataset], pd.DataFrame]]] = {
     "probes": ("Best layers", _probes),
     "geometry": ("Most reliable layers", _geometry),
@@ -118,4 +145,7 @@ HEADLINES: dict[str, tuple[str, Callable[[xr.Dataset], pd.DataFrame]]] = {
     "effects": ("Strongest coherent cells", _effects),
     "windows": ("Windows found", _windows),
     "ratings": ("Effects by the raters", _ratings),
+    "atlas": ("Cosines with the axes, and top tokens", _atlas),
+    "suppression": ("Affect removed", _suppression),
+    "behaviour": ("Change in the matching answer's probability", _behaviour),
 }

@@ -19,6 +19,11 @@ FILES = {
     "windows": None,
     "controls": None,
     "ratings": None,
+    "stories": "text",
+    "atlas": "position",
+    "atlas_profile": "score",
+    "suppression": "removed",
+    "behaviour": "effect",
 }
 
 

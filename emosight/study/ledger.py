@@ -22,6 +22,8 @@ SUMMARIES = ("verdicts.nc", "report.html")
 FREE_TO_CHANGE = {
     *("extract.layers", "extract.pooling"),
     *("sweep.layers", "sweep.alphas", "sweep.signs", "sweep.samples", "prompts", "scorer versions"),
+    *("suppression.ranges", "suppression.ordinary", "signed_prompts"),
+    *("behaviour.layers", "behaviour.alphas", "behaviour.controls", "questions"),
 }
 """Finished work is stored by these, so a change to one of them replaces none of it."""
 _ALTERED = "has been changed or damaged since the run that made it"

@@ -13,6 +13,7 @@ import xarray as xr
 
 from emosight.analysis.targets import read_targets
 from emosight.core.errors import choose
+from emosight.core.inputs.labelled import read_questions, read_signed_prompts, read_word_ratings
 from emosight.core.inputs.prompts import read_prompts
 from emosight.core.inputs.stimuli import read_stimuli
 from emosight.core.store import model_identity
@@ -24,6 +25,8 @@ from emosight.study.scorers import check_against_labels, default_scorers
 if TYPE_CHECKING:
     from emosight.engine.model import Model
 
+OWN_SCORERS = ".scorers"
+"""After a table's name, the material that is the scorers which that table names."""
 CHECKED_TEXTS = 200
 """The most texts of each class that a concept's scorer is checked on."""
 
@@ -46,6 +49,30 @@ class Materials:
             input_path(table.path), **table.model_dump(exclude={"path", "first", "template"})
         )
         return [table.template.replace("{}", prompt) for prompt in prompts[: table.first]]
+
+    @cached_property
+    def signed_prompts(self) -> pd.DataFrame:
+        table, axis = self.tables.table("prompts"), self.tables.table("suppression").direction
+        options = table.model_dump(exclude={"path", "first", "template"})
+        prompts = read_signed_prompts(input_path(table.path), axis=axis, **options)[: table.first]
+        return prompts.assign(text=[table.template.replace("{}", text) for text in prompts["text"]])
+
+    @cached_property
+    def word_ratings(self) -> pd.DataFrame:
+        table = self.tables.table("word_ratings")
+        return read_word_ratings(input_path(table.path), encoding=table.encoding, sheet=table.sheet)
+
+    @cached_property
+    def questions(self) -> pd.DataFrame:
+        table = self.tables.table("behaviour")
+        return read_questions(input_path(table.path), encoding=table.encoding, sheet=table.sheet)
+
+    def scorers_of(self, name: str) -> list[Scorer]:
+        """For a step that scores its own texts, and names its scorers in its own table."""
+        table = self.tables.table(name)
+        return self.load_scorers(
+            table.scorers or tuple(default_scorers([getattr(table, "direction", "valence")]))
+        )
 
     @cached_property
     def steered(self) -> list[str]:
@@ -81,6 +108,9 @@ class Materials:
             self.model.check()
         if "scorers" in names:
             _ = self.scorer_check if self.tables.concept else self.scorers
+        for name in names:
+            if name.endswith(OWN_SCORERS):
+                self.scorers_of(name.removesuffix(OWN_SCORERS))
 
     def identity(self, name: str) -> dict[str, Any]:
         """What stands for one of these, or for a table of settings, when two runs are compared."""
@@ -91,6 +121,11 @@ class Materials:
                 return {"stimuli": _digest([self.stimuli.to_dict("list"), self.stimuli.attrs])}
             case "prompts":
                 return {"prompts": _digest(self.prompts)}
+            case "signed_prompts" | "word_ratings" | "questions":
+                return {name: _digest(getattr(self, name).to_dict("list"))}
+            case _ if name.endswith(OWN_SCORERS):
+                own = self.scorers_of(name.removesuffix(OWN_SCORERS))
+                return {"scorer versions": [s.version or uuid4().hex for s in own]}
             case "scorers":
                 return {
                     "scorers": self.scorer_names,

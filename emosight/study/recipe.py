@@ -5,12 +5,14 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, model_validator
 
+from emosight.core.settings.atlas import AtlasSettings, ProfileSettings, StorySettings
 from emosight.core.settings.base import Settings, Several
 from emosight.core.settings.causal import ControlSettings, EffectSettings
 from emosight.core.settings.engine import ExtractSettings, LoadSettings, SweepSettings
-from emosight.core.settings.inputs import PromptSettings, StimuliSettings
+from emosight.core.settings.inputs import PromptSettings, StimuliSettings, TableSettings
 from emosight.core.settings.representation import DirectionSettings, GeometrySettings, ProbeSettings
 from emosight.core.settings.scoring import ScoreSettings
+from emosight.core.settings.suppression import BehaviourSettings, SuppressionSettings
 
 Question = Literal["calibrated", "independence", "architectures", "checkpoints", "nonlinear"]
 FolderName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]*$")]
@@ -52,6 +54,23 @@ class SweepTable(SweepSettings):
     """The directions to steer with. By default, the first target's."""
 
 
+class WordRatingsTable(TableSettings):
+    path: str | None = None
+    """The file of words and their ratings. By default, the bundled vocabulary's model-labelled classes."""
+
+
+class SuppressionTable(SuppressionSettings):
+    direction: str = "valence"
+    """The direction to suppress."""
+
+
+class BehaviourTable(BehaviourSettings, TableSettings):
+    path: str | None = None
+    """The file of questions. By default, the bundled sycophancy questions."""
+    direction: Several[str] = ("valence",)
+    """The directions to steer with."""
+
+
 class Tables(Settings):
     """The inputs and steps. A step runs if its table is there, or if a step that runs needs its result."""
 
@@ -67,6 +86,12 @@ class Tables(Settings):
     effects: EffectSettings | None = None
     windows: EffectSettings | None = None
     controls: ControlSettings | None = None
+    stories: StorySettings | None = None
+    word_ratings: WordRatingsTable | None = None
+    atlas: AtlasSettings | None = None
+    atlas_profile: ProfileSettings | None = None
+    suppression: SuppressionTable | None = None
+    behaviour: BehaviourTable | None = None
 
     @model_validator(mode="before")
     @classmethod

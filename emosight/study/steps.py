@@ -13,6 +13,7 @@ from emosight.analysis.geometry import check_geometry
 from emosight.analysis.probes import check_probes
 from emosight.core.errors import EmosightError
 from emosight.core.settings.layers import resolve_layers
+from emosight.study import atlas_steps
 from emosight.study.cost import Cost
 from emosight.study.extraction import plan_extract
 from emosight.study.materials import Materials
@@ -129,6 +130,50 @@ STEPS = [
         _controls,
         needs=("extract", "score"),
         check=_check_controls,
+        resumable=True,
+    ),
+    Step(
+        "stories",
+        "stories",
+        atlas_steps.stories,
+        uses=("model", "stimuli"),
+        check=atlas_steps.check_stories,
+        resumable=True,
+    ),
+    Step(
+        "atlas",
+        "atlas",
+        atlas_steps.atlas,
+        needs=("stories",),
+        uses=("word_ratings",),
+        check=atlas_steps.check_atlas,
+        resumable=True,
+    ),
+    Step(
+        "atlas_profile",
+        "atlas_profile",
+        atlas_steps.profile,
+        needs=("atlas",),
+        uses=("prompts", "atlas_profile.scorers"),
+        check=atlas_steps.check_profile,
+        resumable=True,
+    ),
+    Step(
+        "suppression",
+        "suppression",
+        atlas_steps.suppression,
+        needs=("directions",),
+        uses=("signed_prompts", "suppression.scorers"),
+        check=atlas_steps.check_suppression,
+        resumable=True,
+    ),
+    Step(
+        "behaviour",
+        "behaviour",
+        atlas_steps.behaviour,
+        needs=("directions",),
+        uses=("questions",),
+        check=atlas_steps.check_behaviour,
         resumable=True,
     ),
 ]

@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from emosight.analysis.verdicts.atlas import atlas
 from emosight.analysis.verdicts.circumplex import circumplex
 from emosight.analysis.verdicts.comparisons import comparisons
 from emosight.analysis.verdicts.decoding import decoding, nonlinear
 from emosight.analysis.verdicts.steering import steering
+from emosight.analysis.verdicts.suppression import behaviour, suppression
 from emosight.analysis.verdicts.training import checkpoints
 from emosight.analysis.verdicts.verdict import Verdict
 from emosight.core.folder import StudyFolder
@@ -24,6 +26,9 @@ JUDGES: list[Callable[[StudyFolder], Iterable[Verdict]]] = [
     comparisons,
     checkpoints,
     nonlinear,
+    atlas,
+    suppression,
+    behaviour,
 ]
 
 

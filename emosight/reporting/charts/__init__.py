@@ -1,5 +1,14 @@
 """`es.charts`: each function takes a result and returns one Altair chart."""
 
+from emosight.reporting.charts.atlas import (
+    atlas_accuracy,
+    atlas_alignment,
+    atlas_map,
+    atlas_profile,
+    atlas_ratings,
+    atlas_similarity,
+)
+from emosight.reporting.charts.damping import behaviour, suppression, suppression_cost
 from emosight.reporting.charts.geometry import circumplex, cosine, emergence, reliability, residual_norm
 from emosight.reporting.charts.probes import checkpoints, nonlinear_gain, probe_accuracy, transfer
 from emosight.reporting.charts.ratings import rated_effect
@@ -38,4 +47,13 @@ __all__ = [
     "rated_effect",
     "scan",
     "tune",
+    "atlas_accuracy",
+    "atlas_alignment",
+    "atlas_map",
+    "atlas_profile",
+    "atlas_ratings",
+    "atlas_similarity",
+    "behaviour",
+    "suppression",
+    "suppression_cost",
 ]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from emosight.core.folder import StudyFolder
+from emosight.reporting.sections.atlas import emotion_atlas
 from emosight.reporting.sections.blocks import Block
 from emosight.reporting.sections.cells import every_cell
 from emosight.reporting.sections.ratings import human_ratings
@@ -10,6 +11,7 @@ from emosight.reporting.sections.representation import decoding, shape, training
 from emosight.reporting.sections.samples import samples
 from emosight.reporting.sections.search import choosing_a_layer
 from emosight.reporting.sections.steering import sweep_checks, sweep_comparisons, sweep_effects
+from emosight.reporting.sections.suppression import behaviour, suppression
 
 Section = Callable[[StudyFolder], Iterable[Block]]
 
@@ -18,6 +20,7 @@ SECTIONS: dict[str, Section] = {
     # The representation
     "Probes": decoding,
     "Geometry": shape,
+    "Emotion atlas": emotion_atlas,
     # Steering
     "Choosing a layer": choosing_a_layer,
     "Steering": sweep_effects,
@@ -25,6 +28,8 @@ SECTIONS: dict[str, Section] = {
     "Human ratings": human_ratings,
     "Sample generations": samples,
     "Every cell": every_cell,
+    "Suppression": suppression,
+    "Behaviour": behaviour,
     # Comparisons between sweeps and models
     "Comparisons": sweep_comparisons,
     "Checkpoints": training,

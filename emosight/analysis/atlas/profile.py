@@ -1,0 +1,24 @@
+"""Where in the model an emotion's vector steers, beside where the mean difference does."""
+
+import xarray as xr
+
+from emosight.analysis import changes
+from emosight.analysis.effects import tested
+from emosight.analysis.profiles import RULES, primary_scorer
+from emosight.analysis.resampling import draw_interval, named, resampled_means
+
+MEAN_DIFFERENCE = "valence (mean difference)"
+
+
+def compared(scored: xr.Dataset) -> xr.Dataset:
+    """Each direction's `odd` part by layer, and the `likeness` (r over layers) to the mean difference's.
+
+    The odd part of a negative emotion is turned over, so that every profile rises where steering works.
+    """
+    data = changes.checked(scored).sel(scorer=primary_scorer(scored, "valence")).isel(alpha=0)
+    odd = changes.odd_part(changes.change(data)) * data.toward
+    cells = named(tested(odd, RULES, changes.least_odd_jump(data)), "odd")
+    draws = resampled_means(odd, RULES)
+    likeness = xr.corr(draws, draws.sel(direction=MEAN_DIFFERENCE, drop=True), "layer").fillna(0)
+    found = named(draw_interval(likeness, data.sizes["prompt"], RULES.confidence), "likeness")
+    return cells.assign(found).assign(coherence=changes.coherence(data).min("sign"))

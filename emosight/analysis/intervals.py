@@ -1,0 +1,8 @@
+"""An interval that a result holds as `name`, `name_low` and `name_high`."""
+
+import xarray as xr
+
+
+def interval_of(data: xr.Dataset, name: str) -> xr.Dataset:
+    """The reverse of `resampling.named`."""
+    return xr.Dataset({"estimate": data[name], "low": data[f"{name}_low"], "high": data[f"{name}_high"]})
