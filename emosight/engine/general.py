@@ -14,7 +14,7 @@ import torch
 from emosight.engine import traces
 from emosight.engine.architecture import Architecture
 from emosight.engine.jobs import base_job, compile_edits, streams
-from emosight.engine.work import Forward, Generate, Results
+from emosight.engine.work import Forward, Generate, Results, gauge_job
 
 Inputs = dict[str, Any]
 
@@ -36,24 +36,43 @@ def prepare_generation(architecture: Architecture, work: Generate) -> tuple[Inpu
     width = max(len(row.tokens) for row in work.rows)
     real = np.arange(width) >= np.array([width - len(row.tokens) for row in work.rows])[:, None]
     number = np.arange(len(work.rows))
-    inputs = {
+    passes = work.steps + bool(work.gauges)
+    inputs: Inputs = {
         "input_ids": torch.tensor(
             [row.tokens[:1] * (width - len(row.tokens)) + row.tokens for row in work.rows]
         ),
         "attention_mask": torch.from_numpy(real).long(),
-        "max_new_tokens": work.steps,
+        "max_new_tokens": passes,
         "eos_token_id": list(work.stop_tokens) or None,
         "pad_token_id": work.stop_tokens[0] if work.stop_tokens else 0,
         "do_sample": False,
         "use_cache": True,
     }
-    return inputs, base_job(architecture, work) | {
+    job = base_job(architecture, work) | gauge_job(work.gauges)
+    if work.listener:
+        job["tap"], inputs["stopping_criteria"] = _listening(work, width)
+    return inputs, job | {
         "edits": compile_edits(work.rows, np.where(real, number[:, None], -1).ravel(), False),
         "generated_edits": compile_edits(work.rows, number, True),
-        "steps": work.steps,
+        "steps": passes,
         "temperature": work.temperature,
         "streams": streams(work.rows),
     }
+
+
+def _listening(work: Generate, width: int) -> tuple[Callable[[torch.Tensor], None], list[Callable[..., Any]]]:
+    """Where the trace leaves each pass's values, and the stopping criterion that hands them to the listener."""
+    values: list[torch.Tensor] = []
+    alive = np.ones(len(work.rows), bool)
+
+    def ended(sequences: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
+        if values:
+            read = sequences[:, -2].cpu().numpy()
+            alive[np.isin(read, work.stop_tokens)] = False
+            work.announce(alive, sequences.shape[1] - width - 2, read, values.pop().numpy())
+        return torch.from_numpy(~alive).to(sequences.device)
+
+    return values.append, [ended]
 
 
 def trace_forward(
@@ -70,21 +89,25 @@ def trace_generation(model: Any, inputs: Inputs, job: traces.Job, backend: Any =
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".* was never reached")  # every row stopped early
         with model.trace(fn="generate", backend=backend) as tracer:
-            result = nnsight.save({"finite": []})
+            result = nnsight.save({"finite": [], "value": []})
             with tracer.invoke(**inputs):
-                traces.steer_generation(model, tracer, job, result["finite"])
+                traces.steer_generation(model, tracer, job, result)
             with tracer.invoke():
                 result["tokens"] = tracer.result[:, inputs["input_ids"].shape[1] :].cpu().clone()
     return result
 
 
 def generation_results(work: Generate, traced: dict[str, Any]) -> Results:
-    written = traced["tokens"].numpy()
+    written, passes = traced["tokens"].numpy()[:, : work.steps], traced["tokens"].shape[1]
     ended = np.isin(written, work.stop_tokens).cumsum(1) > 0
     n_tokens = (~ended).sum(1)
-    finite = torch.stack(traced["finite"], 1).numpy()[:, : written.shape[1]]
+    finite = torch.stack(traced["finite"], 1).numpy()[:, :passes]
+    values = work.blank_values()
+    for step, value in enumerate(traced["value"][: work.steps]):
+        values[:, step] = value.numpy()
     return {
         "tokens": np.pad(written, ((0, 0), (0, work.steps - written.shape[1]))),
         "n_tokens": n_tokens,
-        "finite": finite | (np.arange(written.shape[1]) > n_tokens[:, None]),
+        "value": values,
+        "finite": finite | (np.arange(passes) > n_tokens[:, None]),
     }

@@ -64,6 +64,17 @@ def pool(model: Any, job: Job) -> dict[str, Tensor]:
     return {name: torch.stack(values, 1) for name, values in found.items()}
 
 
+def gauge(model: Any, job: Job) -> dict[str, Tensor]:
+    """Each token's `value`, and nothing where the job has no points."""
+    parts = [_gauged(job, point, hidden) for point, hidden in residual_stream(model, job)]
+    return {"value": _total(parts)} if parts else {}
+
+
+def track(model: Any, job: Job) -> dict[str, Tensor]:
+    value = gauge(model, job)["value"].cpu()[job["index"].cpu()]
+    return {"value": value, "finite": value.isfinite().flatten(1).all(1)}
+
+
 def likelihood(model: Any, job: Job) -> dict[str, Tensor]:
     list(residual_stream(model, job))
     total = _log_probability(model, job).detach().cpu()
@@ -95,21 +106,30 @@ def lens(model: Any, job: Job) -> dict[str, Tensor]:
 
 def next_token(model: Any, job: Job) -> dict[str, Tensor]:
     """One pass of the fast loop."""
-    list(residual_stream(model, job))
+    read = gauge(model, job)
     scores = _perturb(_logits(model, job), job["temperature"], job["streams"], job["step"])
     # Two short searches, since argmax over the whole vocabulary is ten times slower than amax.
     groups = scores.unflatten(-1, (-1, 128 if scores.shape[-1] % 128 == 0 else 1))
     best, group = groups.amax(-1).max(-1)
     within = groups[torch.arange(len(group), device=group.device), group].argmax(-1)
-    return {"token": group * groups.shape[-1] + within, "finite": best.isfinite()}
+    return read | {"token": group * groups.shape[-1] + within, "finite": best.isfinite()}
 
 
-def steer_generation(model: Any, tracer: Any, job: Job, finite: list[Tensor]) -> None:
+def steer_generation(model: Any, tracer: Any, job: Job, found: dict[str, list[Tensor]]) -> None:
     """Every pass of transformers' greedy `generate`. If all rows stop early, this never returns."""
     for step in tracer.iter[: job["steps"]]:
         edits = job["generated_edits"] if step else job["edits"]
-        for _, hidden in residual_stream(model, job | {"edits": edits, "points": [job["depth"]]}):
-            finite.append(hidden[:, -1].isfinite().all(-1).cpu())
+        gauged, parts = job["points"] if step else [], []
+        for point, hidden in residual_stream(
+            model, job | {"edits": edits, "points": [*gauged, job["depth"]]}
+        ):
+            if point in gauged:
+                parts.append(_gauged(job, point, hidden))
+        found["finite"].append(hidden[:, -1].isfinite().all(-1).cpu())
+        if parts:
+            found["value"].append(_total(parts).cpu())
+            if "tap" in job:
+                job["tap"](found["value"][-1])
         if not step:
             # Given a slice of the prompts, a frozen head would read or copy its weights once for each row.
             head = model.get(job["head"])
@@ -132,6 +152,15 @@ def gumbel_noise(streams: Tensor, step: int, size: int) -> Tensor:
         bits *= factor
     uniform = (((bits >> 41) & (2**23 - 1)).float() + 0.5) / 2**23
     return uniform.log_().neg_().log_().neg_()
+
+
+def _gauged(job: Job, point: int, hidden: Tensor) -> Tensor:
+    """(token, target). No matrix product, which a server's autocast would round."""
+    return (hidden.detach().flatten(0, 1).float()[:, None] * job["gauges"][point].to(hidden.device)).sum(-1)
+
+
+def _total(parts: list[Tensor]) -> Tensor:
+    return torch.stack([part.to(parts[-1].device) for part in parts]).sum(0)
 
 
 def _perturb(logits: Tensor, temperature: float | None, streams: Tensor, step: int) -> Tensor:

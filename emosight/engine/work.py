@@ -12,6 +12,10 @@ from emosight.engine import traces
 
 Results = dict[str, np.ndarray]
 """Arrays whose first axis runs over a batch's rows. `finite` is always among them."""
+Gauges = dict[int, np.ndarray]
+"""(target, hidden) weights by point. A token's `value` is the sum of their products with the stream there."""
+Listener = Callable[[list[int], int, np.ndarray, np.ndarray], np.ndarray]
+"""Is told the streams of the rows still writing, a step, and their tokens and values. Says which go on."""
 
 
 class Row(NamedTuple):
@@ -41,11 +45,26 @@ class Work:
 
 @dataclass(frozen=True, kw_only=True)
 class Generate(Work):
-    """Gives `tokens`, of which the first `n_tokens` come before any stop token."""
+    """Gives `tokens`, of which the first `n_tokens` come before any stop token, and with gauges their `value`.
+
+    A token's value comes from the pass that reads it, so gauges add a pass for the last token.
+    """
 
     steps: int
     stop_tokens: tuple[int, ...]
     temperature: float | None
+    gauges: Gauges = field(default_factory=dict)
+    listener: Listener | None = None
+
+    def blank_values(self) -> np.ndarray:
+        targets = max(map(len, self.gauges.values()), default=0)
+        return np.full((len(self.rows), self.steps, targets), np.nan, np.float32)
+
+    def announce(self, alive: np.ndarray, step: int, tokens: np.ndarray, values: np.ndarray) -> None:
+        """Tell the listener of this step. The rows that it ends are no longer `alive`."""
+        told = np.flatnonzero(alive & np.isfinite(values).all(1))
+        if self.listener and len(told):
+            alive[told] = self.listener([self.rows[i].stream for i in told], step, tokens[told], values[told])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +101,20 @@ class Pool(Forward):
             "left_out": torch.from_numpy((position == 0) | (position >= length)),
             "bags": {name: _bags(index, bags[name]) for name in self.poolings},
         }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Track(Forward):
+    """Gives the `value` of each row's own tokens. The last one's is repeated up to `length`."""
+
+    body = staticmethod(traces.track)
+    gauges: Gauges
+    length: int
+
+    def job(self, index: np.ndarray, owner: np.ndarray) -> dict[str, Any]:
+        position, start, stop, _ = self._positions(self.length)
+        own = np.take_along_axis(index, np.minimum(start + position, stop - 1), 1)
+        return gauge_job(self.gauges) | {"index": torch.from_numpy(own)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,6 +157,10 @@ class Slope(Likelihood):
             "weight": torch.tensor([row.weight for row in self.rows]),
             "owner": torch.from_numpy(owner),
         }
+
+
+def gauge_job(gauges: Gauges) -> dict[str, Any]:
+    return {"points": list(gauges), "gauges": {p: torch.from_numpy(weights) for p, weights in gauges.items()}}
 
 
 def _bags(index: np.ndarray, chosen: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:

@@ -14,7 +14,7 @@ from emosight.engine.fast.cache import Cache
 from emosight.engine.fast.tree import TokenTree
 from emosight.engine.general import trace_forward
 from emosight.engine.jobs import base_job, compile_edits, streams
-from emosight.engine.work import Forward, Generate, Results
+from emosight.engine.work import Forward, Generate, Results, gauge_job
 
 
 def forward(model: Any, architecture: Architecture, work: Forward) -> dict[str, torch.Tensor]:
@@ -26,20 +26,24 @@ def forward(model: Any, architecture: Architecture, work: Forward) -> dict[str, 
 def generate(model: Any, architecture: Architecture, work: Generate, pass_tokens: int) -> Results:
     """Rows come in ascending length."""
     lengths = np.array([len(row.tokens) for row in work.rows])
-    cache = Cache(lengths.tolist(), work.steps - 1, model.device)
+    # Only gauges use the last slot. It is always there, or they would change how attention rounds.
+    cache = Cache(lengths.tolist(), work.steps, model.device)
     job = _on(model.device, base_job(architecture, work) | {"temperature": work.temperature})
     tokens = np.zeros((len(lengths), work.steps), np.int64)
     n_tokens = np.zeros(len(lengths), np.int64)
     alive, finite = np.ones(len(lengths), bool), np.ones(len(lengths), bool)
+    values = work.blank_values()
 
     rows, edits = cache.rows, None
     chosen = _read_prompts(model, work, job, cache, pass_tokens)
+    job |= _on(model.device, gauge_job(work.gauges))
     for step in range(work.steps):
         tokens[rows, step] = chosen["token"].cpu().numpy()
         finite[rows] &= chosen["finite"].cpu().numpy() | ~alive[rows]
         alive[rows] &= ~np.isin(tokens[rows, step], work.stop_tokens)
         n_tokens += alive
-        if step + 1 == work.steps or not alive.any() or not finite.all():
+        last = step + 1 == work.steps
+        if (last and not work.gauges) or not alive.any() or not finite.all():
             break
         # Each new batch size costs a moment of kernel set-up, so finished rows leave in groups.
         if edits is None or alive.sum() < len(rows) * 15 / 16:
@@ -56,8 +60,13 @@ def generate(model: Any, architecture: Architecture, work: Generate, pass_tokens
             "use_cache": False,
             "context": cache,
         }
-        chosen = trace_forward(model, traces.next_token, inputs, job | edits | {"step": step + 1})
-    return {"tokens": tokens, "n_tokens": n_tokens, "finite": finite}
+        body = traces.gauge if last else traces.next_token
+        chosen = trace_forward(model, body, inputs, job | edits | {"step": step + 1})
+        if work.gauges:
+            values[rows, step] = chosen["value"].cpu().numpy()
+            finite &= np.isfinite(values[:, step]).all(1) | ~alive
+            work.announce(alive, step, tokens[:, step], values[:, step])
+    return {"tokens": tokens, "n_tokens": n_tokens, "value": values, "finite": finite}
 
 
 def _read_prompts(
