@@ -4,11 +4,11 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from emosight.core.settings.base import Settings
+from emosight.core.settings.base import Settings, as_mapping, as_mapping
 from emosight.core.settings.engine import DecodingSettings
-from emosight.core.settings.representation import TargetSettings, _by_target
+from emosight.core.settings.representation import TargetSettings
 
-Threshold = Annotated[float | dict[str, float] | None, BeforeValidator(_by_target)]
+Threshold = Annotated[float | dict[str, float] | None, BeforeValidator(as_mapping)]
 
 
 class ReadoutSettings(TargetSettings):
