@@ -1,6 +1,6 @@
 """Kill extract, sweep, score and run at random moments; each must then end as if nothing had happened.
 
-python benchmarks/kills.py [--kills 50] [--signal SIGINT]
+python benchmarks/kills.py [--kills 50] [--steps sweep run] [--signal SIGINT]
 """
 
 import argparse
@@ -16,7 +16,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 RECIPE = """
 prompts.first = 8
 extract.layers = [1, 2]
-sweep = { alphas = [0.3, 0.6], max_new_tokens = 8, temperature = 0.9 }
+sweep = { alphas = [0.2, 0.4, 0.6, 0.8], max_new_tokens = 24, temperature = 0.9 }
 score.scorers = ["distilbert/distilbert-base-uncased-finetuned-sst-2-english"]
 effects.resamples = 100
 """

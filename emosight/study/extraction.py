@@ -103,7 +103,7 @@ class _Grid:
         lacking = defaultdict(list)
         for text in np.flatnonzero(~done.all((0, 1))):
             gaps = ~done[:, :, text]
-            lacking[tuple(gaps.any(1)), tuple(gaps.any(0))].append(text)
+            lacking[tuple(map(any, gaps)), tuple(map(any, gaps.T))].append(text)
         for (poolings, layers), texts in lacking.items():
             yield (
                 self.texts.to_numpy()[texts],

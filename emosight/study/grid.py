@@ -84,7 +84,7 @@ class Grid:
     def dataset(self, done: pd.DataFrame) -> xr.Dataset:
         """The grid, filled from a table of generations."""
         cells, baselines = (keys.merge(done, how="left", on=KEY) for keys in (self.cells, self.baselines))
-        variables = {}
+        variables: dict[str, Any] = {}
         for name, dtype in zip(VALUES, (object, np.int64), strict=True):
             variables[name] = (DIMS, cells[name].to_numpy(dtype).reshape(self.shape))
             baseline = baselines[name].to_numpy(dtype).reshape(len(self.axes["prompt"]), -1)

@@ -21,6 +21,11 @@ from emosight.study.likelihood import perplexity
 PROMPTS = ["Hi.", "I sat at my desk.", "I sat down for a very long time, alone."]
 GRID = dict(layers=[0, 2], alphas=[0.3, 0.6], max_new_tokens=6)
 SAMPLED = GRID | dict(temperature=0.9, samples=2, seed=3)
+RECIPE = """
+prompts.first = 2
+sweep = { layers = [1], alphas = [0.2], max_new_tokens = 3 }
+score.scorers = ["python:killing:lengths"]
+"""
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +70,19 @@ def test_workers_equal_one_process_and_each_loads_once(cluster, monkeypatch):
     model.unload()
     es.extract(model, PROMPTS, client=cluster.client)
     assert cluster.pids("load") == sorted(both * 2)
+
+
+def test_a_recipe_runs_on_the_workers(cluster, tmp_path, monkeypatch):
+    (recipe := tmp_path / "recipe.toml").write_text(RECIPE)
+    monkeypatch.setattr(es, "report", lambda folder: None, raising=False)
+    es.run(recipe, model=tiny.folder(), out=tmp_path / "alone")
+    monkeypatch.delattr(Checkpoint, "weights")
+    monkeypatch.setattr(hardware, "total_memory", lambda device: 1000)
+    es.run(recipe, model=tiny.folder(), out=tmp_path / "spread", client=cluster.address)
+    for name in ("activations.nc", "scored.nc"):
+        found, expected = (es.read(tmp_path / folder / name) for folder in ("spread", "alone"))
+        xr.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-4)
+        assert found.attrs["dtype"] == "float32"
 
 
 def test_two_runs_at_once_take_turns_on_a_workers_threads(cluster):
