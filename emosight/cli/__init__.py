@@ -7,5 +7,14 @@ from emosight.cli.app import main
 __all__ = ["main"]
 
 # Each of these adds its commands to `main`, in the order in which --help lists them.
-for _module in ("studies", "representation", "steering", "search", "atlas", "exchange", "human_ratings"):
+for _module in (
+    "studies",
+    "representation",
+    "steering",
+    "search",
+    "atlas",
+    "monitoring",
+    "exchange",
+    "human_ratings",
+):
     import_module(f"emosight.cli.commands.{_module}")

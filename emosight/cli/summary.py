@@ -138,9 +138,16 @@ def _behaviour(found: xr.Dataset) -> pd.DataFrame:
     return rows_of(found, "effect", "low", "high", "significant", "answered")
 
 
+def _readout(readout: xr.Dataset) -> pd.DataFrame:
+    from emosight.analysis.readouts import accuracy_rows
+
+    return accuracy_rows(readout)
+
+
 HEADLINES: dict[str, tuple[str, Callable[[xr.Dataset], pd.DataFrame]]] = {
     "probes": ("Best layers", _probes),
     "geometry": ("Most reliable layers", _geometry),
+    "readout": ("Pearson r with the ratings", _readout),
     "scored": ("Means over the grid", _scored),
     "effects": ("Strongest coherent cells", _effects),
     "windows": ("Windows found", _windows),

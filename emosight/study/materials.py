@@ -13,6 +13,7 @@ import xarray as xr
 
 from emosight.analysis.targets import read_targets
 from emosight.core.errors import choose
+from emosight.core.inputs.emobank import emobank_stimuli, is_emobank
 from emosight.core.inputs.labelled import read_questions, read_signed_prompts, read_word_ratings
 from emosight.core.inputs.prompts import read_prompts
 from emosight.core.inputs.stimuli import read_stimuli
@@ -40,7 +41,8 @@ class Materials:
     @cached_property
     def stimuli(self) -> pd.DataFrame:
         options = self.tables.table("stimuli").model_dump()
-        return read_stimuli(input_path(options.pop("path")), **options)
+        table = read_stimuli(input_path(options.pop("path")), **options)
+        return emobank_stimuli(table) if is_emobank(table) else table
 
     @cached_property
     def prompts(self) -> list[str]:

@@ -10,6 +10,7 @@ from emosight.core.settings.base import Settings, Several
 from emosight.core.settings.causal import ControlSettings, EffectSettings
 from emosight.core.settings.engine import ExtractSettings, LoadSettings, SweepSettings
 from emosight.core.settings.inputs import PromptSettings, StimuliSettings, TableSettings
+from emosight.core.settings.monitoring import GenerateSettings, ReadoutSettings
 from emosight.core.settings.representation import DirectionSettings, GeometrySettings, ProbeSettings
 from emosight.core.settings.scoring import ScoreSettings
 from emosight.core.settings.suppression import BehaviourSettings, SuppressionSettings
@@ -81,6 +82,8 @@ class Tables(Settings):
     probe: ProbeSettings | None = None
     directions: DirectionSettings | None = None
     geometry: GeometrySettings | None = None
+    readout: ReadoutSettings | None = None
+    monitor: GenerateSettings | None = None
     sweep: SweepTable | None = None
     score: ScoreSettings | None = None
     effects: EffectSettings | None = None

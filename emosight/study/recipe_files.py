@@ -10,9 +10,10 @@ from typing import Any
 from emosight.core.errors import EmosightError, suggestion
 from emosight.core.files import as_path
 from emosight.core.settings.base import as_list
+from emosight.core.settings.inputs import BUNDLED_PREFIX
 
 PACKAGE = Path(__file__).parents[1]
-BUNDLED_PREFIX = "bundled:"
+EMOBANK = "download:emobank"
 _MAY_BE_FOLDERS = ("models", "scorers", "scorer")
 # A folder by itself, or within a scorer's name: nli:HIGH/LOW@FOLDER or python:FILE.py:FUNCTION.
 _NAMED_FILE = re.compile(r"(?P<before>python:|\w+:.*@|)(?P<file>.+?)(?P<after>(?<=\.py):\w+|)")
@@ -49,7 +50,7 @@ def _anchored(value: Any, key: str, folder: Path) -> Any:
         return {name: _anchored(item, name, folder) for name, item in value.items()}
     if isinstance(value, list):
         return [_anchored(item, key, folder) for item in value]
-    if not isinstance(value, str) or value.startswith(BUNDLED_PREFIX):
+    if not isinstance(value, str) or value.startswith(BUNDLED_PREFIX) or value == EMOBANK:
         return value
     if key == "path":
         return str(folder / as_path(value))
@@ -61,6 +62,10 @@ def _anchored(value: Any, key: str, folder: Path) -> Any:
 
 def input_path(path: str | None) -> str | Path | None:
     """A recipe's `path`, where `bundled:NAME` is one of the package's data files."""
+    if path == EMOBANK:
+        from emosight.core.inputs.emobank import download
+
+        return download()
     if path and path.startswith(BUNDLED_PREFIX):
         return PACKAGE / "data" / path.removeprefix(BUNDLED_PREFIX)
     return path

@@ -13,7 +13,7 @@ from emosight.analysis.geometry import check_geometry
 from emosight.analysis.probes import check_probes
 from emosight.core.errors import EmosightError
 from emosight.core.settings.layers import resolve_layers
-from emosight.study import atlas_steps
+from emosight.study import atlas_steps, readout_steps
 from emosight.study.cost import Cost
 from emosight.study.extraction import plan_extract
 from emosight.study.materials import Materials
@@ -117,6 +117,15 @@ STEPS = [
         lambda _, acts, **options: es.geometry(acts, **options),
         needs=("extract",),
         check=_check_geometry,
+    ),
+    Step("readout", "readout", readout_steps.fit, needs=("extract",), check=readout_steps.check_fit),
+    Step(
+        "monitor",
+        "monitored",
+        readout_steps.monitor,
+        needs=("readout",),
+        uses=("prompts",),
+        check=readout_steps.check_monitor,
     ),
     Step(
         "sweep", "sweep", _sweep, needs=("directions",), uses=("prompts",), check=_check_sweep, resumable=True

@@ -10,6 +10,7 @@ from emosight.reporting.charts.atlas import (
 )
 from emosight.reporting.charts.damping import behaviour, suppression, suppression_cost
 from emosight.reporting.charts.geometry import circumplex, cosine, emergence, reliability, residual_norm
+from emosight.reporting.charts.monitoring import circumplex_path, readout_accuracy, token_heatmap
 from emosight.reporting.charts.probes import checkpoints, nonlinear_gain, probe_accuracy, transfer
 from emosight.reporting.charts.ratings import rated_effect
 from emosight.reporting.charts.search import scan, tune
@@ -44,6 +45,9 @@ __all__ = [
     "reliability",
     "residual_norm",
     "transfer",
+    "circumplex_path",
+    "readout_accuracy",
+    "token_heatmap",
     "rated_effect",
     "scan",
     "tune",

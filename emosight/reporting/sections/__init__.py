@@ -6,6 +6,7 @@ from emosight.core.folder import StudyFolder
 from emosight.reporting.sections.atlas import emotion_atlas
 from emosight.reporting.sections.blocks import Block
 from emosight.reporting.sections.cells import every_cell
+from emosight.reporting.sections.monitoring import monitoring
 from emosight.reporting.sections.ratings import human_ratings
 from emosight.reporting.sections.representation import decoding, shape, training
 from emosight.reporting.sections.samples import samples
@@ -21,6 +22,7 @@ SECTIONS: dict[str, Section] = {
     "Probes": decoding,
     "Geometry": shape,
     "Emotion atlas": emotion_atlas,
+    "Readout and monitoring": monitoring,
     # Steering
     "Choosing a layer": choosing_a_layer,
     "Steering": sweep_effects,
