@@ -40,7 +40,7 @@ def _payload(sweep: Generations, items: int) -> dict[str, Any]:
         "interval": sweep.interval,
         "usable": COHERENT,
         "own_scorers": sweep.own_scorers,
-        "start": sweep.strongest(),
+        "start": sweep.featured(),
         "total": sweep.data.sizes["item"],
         "layers": _plain(data.layer),
         "doses": [float(f"{dose:.6g}") for dose in data.dose.to_numpy()],

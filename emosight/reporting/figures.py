@@ -17,6 +17,7 @@ from emosight.core.text import printable
 
 VEGA_LITE = ".".join(alt.VEGALITE_VERSION.split(".")[:2])
 PNG_SCALE = 2
+_BOUNDLESS = 1e300
 LEDGER = ".emosight-figures"
 """The checksums of the files that the last report drew, which tell them from the user's own."""
 
@@ -33,6 +34,14 @@ def draw(chart: alt.TopLevelMixin) -> Drawing:
     # The data goes inline and the look is ours, whatever the user has enabled in Altair.
     with alt.data_transformers.enable("default", max_rows=None), alt.theme.enable("none"):
         spec = _drawable(chart.to_dict(validate=False))
+    drawing = _render(spec)
+    if max(drawing.width, drawing.height) < _BOUNDLESS:
+        return drawing
+    # Vega gives a legend without entries, and so the whole picture, a size that nothing can draw.
+    return _render(spec | {"config": spec.get("config", {}) | {"legend": {"disable": True}}})
+
+
+def _render(spec: dict[str, Any]) -> Drawing:
     svg = vl_convert.vegalite_to_svg(spec, vl_version=VEGA_LITE, allowed_base_urls=[])
     root = ElementTree.fromstring(svg).attrib
     return Drawing(spec, svg, float(root["width"]), float(root["height"]))

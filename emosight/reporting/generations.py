@@ -1,16 +1,16 @@
 """A sweep's generations in one fixed layout, for the explorer and for the table of samples."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from emosight.analysis.changes import COHERENT
 from emosight.analysis.effects import effects
 from emosight.core.folder import StudyFolder
 from emosight.core.provenance import settings_of
+from emosight.reporting.featured import featured_cell
 from emosight.reporting.results import sweep_file
+from emosight.reporting.theme import tidy
 
 _SCORED = ("score", "baseline_score", "coherent", "baseline_coherent")
 _STATISTICS = ("effect", "low", "high", "significant", "coherence")
@@ -28,21 +28,14 @@ class Generations:
     data: xr.Dataset
     """Over `scorer`, `direction`, `layer`, signed `dose` (descending) and `item`: a prompt's sample."""
 
-    def strongest(self) -> tuple[int, int]:
-        """Where to start reading, as indices of layer and dose: the largest rise that stays coherent.
-
-        With both signs, the rise is taken from the opposite dose. With no scores, it is the middle of the grid.
-        """
+    def featured(self) -> tuple[int, int]:
+        """Where to start reading, as indices of layer and dose. With no scores, it is the middle of the grid."""
         data = self.data.isel(direction=0, scorer=self.own_scorers[0], missing_dims="ignore")
         if "effect" not in data:
             return data.sizes["layer"] // 2, 0
-        opposite = data[[name for name in _STATISTICS if name in data]].reindex(dose=-data.dose.to_numpy())
-        opposite = opposite.assign_coords(dose=data.dose)
-        merit = (np.sign(data.dose) * (data.effect - opposite.effect.fillna(0))).fillna(-2)
-        if "coherence" in data:
-            merit = merit - 8 * (np.fmin(data.coherence, opposite.coherence) < COHERENT)
-        best: Any = merit.argmax(["layer", "dose"])
-        return int(best["layer"]), int(best["dose"])
+        rows = tidy(data[["effect", "coherence"]])
+        layer, alpha = featured_cell(rows.assign(alpha=abs(rows.dose), sign=np.sign(rows.dose)))
+        return data.layer.data.tolist().index(layer), abs(data.dose).data.tolist().index(alpha)
 
 
 def generations(folder: StudyFolder) -> Generations | None:

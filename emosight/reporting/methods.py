@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from emosight.analysis.changes import COHERENT
 from emosight.analysis.coherence import ORDINARY_PERPLEXITY
 from emosight.core.folder import StudyFolder
 from emosight.core.inputs.stimuli import read_stimuli
 from emosight.core.provenance import MODEL_KEYS, PACKAGES, settings_of
+from emosight.core.settings.inputs import BUNDLED_PREFIX
 from emosight.reporting.results import present, sweep_file
 from emosight.reporting.templating import render
 
@@ -23,6 +25,7 @@ _WITNESSES = {
     "sweep": ("scored", "sweep", "effects"),
     "score": ("scored", "effects"),
     "effects": ("effects",),
+    "windows": ("windows",),
     "controls": ("controls",),
 }
 
@@ -59,6 +62,7 @@ def _paragraph(folder: StudyFolder) -> str:
         scorers=None if scored is None else scored.coords.get("scorer"),
         perplexity=scored is not None and "perplexity" in scored,
         ordinary_perplexity=ORDINARY_PERPLEXITY,
+        coherent_share=COHERENT,
         versions=_versions(results),
     )
     return re.sub(r" (?=[,.)](?: |\.|$))", "", " ".join(text.split()))
@@ -69,7 +73,7 @@ def _are_bundled(stimuli: Any, folder: StudyFolder) -> bool:
     if (recipe := folder.notes.get("recipe")) is None:
         return "text" in stimuli.coords and bool(np.isin(stimuli.text, read_stimuli()["text"]).all())
     table = recipe.get("variants", {}).get(folder.path.name, recipe).get("stimuli") or {}
-    return not table.get("path") or table["path"].startswith("bundled:")
+    return not table.get("path") or table["path"].startswith(BUNDLED_PREFIX)
 
 
 def _versions(results: Mapping[str, Any]) -> list[str]:

@@ -84,7 +84,8 @@ def colour(
     others = [name for name in present if name not in colours]
     colours |= {name: spare[i % len(spare)] for i, name in enumerate(others)}
     scale = alt.Scale(domain=list(colours), range=list(colours.values()))
-    return alt.Color(field=field, type="nominal", scale=scale, title=title)
+    legend = alt.Undefined if colours else None
+    return alt.Color(field=field, type="nominal", scale=scale, title=title, legend=legend)
 
 
 def layer_axis(field: str = "layer") -> alt.X:

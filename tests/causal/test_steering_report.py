@@ -2,10 +2,11 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
-from simulated import ARTEFACTS, World, as_raw, save, two_axes
+from simulated import ARTEFACTS, World, as_raw, hill, save, two_axes
 
 import emosight as es
 from emosight.core.folder import StudyFolder
+from emosight.reporting.featured import featured_cell
 from emosight.reporting.figures import draw
 from emosight.reporting.sections.blocks import Figure
 from emosight.reporting.sections.steering import sweep_checks, sweep_comparisons, sweep_effects
@@ -25,6 +26,25 @@ def test_a_layer_profile_plots_the_effects_of_the_dose_asked_for():
         assert rows[name].to_dict() == expected[name].to_series().to_dict()
     with pytest.raises(es.EmosightError, match="no layer 3"):
         es.charts.dose_response(effects, layer=3)
+
+
+def test_a_near_tie_goes_to_the_layer_that_does_most_at_its_lowest_dose():
+    strengths = {6: [0.2, 0.5, 1.0], 15: [0.6, 0.95, 0.97], 20: [0.8, 0.85, 0.89], 29: [0.1, 0.2, 2.0]}
+    rows = pd.DataFrame(
+        {"layer": layer, "alpha": alpha, "sign": sign, "effect": sign * size, "coherence": float(size < 2)}
+        for layer, sizes in strengths.items()
+        for alpha, size in zip((0.1, 0.2, 0.3), sizes, strict=True)
+        for sign in (-1, 1)
+    )
+    assert featured_cell(rows) == (15, 0.2)
+
+
+def test_a_sign_without_a_window_is_named_in_the_chart_and_the_table(tmp_path):
+    windows = es.windows(World(lambda layer, alpha, sign: (sign < 0) * sign * hill(layer)).sweep())
+    assert windows.found.sel(sign=-1).any() and not windows.found.sel(sign=1).any()
+    figure, table = sweep_checks(StudyFolder(save(tmp_path, windows=windows)))
+    assert "positive (+), no window" in draw(figure.chart).svg
+    assert set(table.rows.query("Dose > 0").Peak) == {"no window"}
 
 
 def test_a_whole_study_is_drawn(tmp_path):

@@ -64,6 +64,7 @@ def test_methods_state_the_settings_of_the_results(folder):
         "the valence direction to the block's output at layers 2, 5 and 8, at every position, with both signs",
         "doses of 0.1 and 0.4 times the layer's median residual norm",
         "up to 37 tokens for 8 prompts, given as user turns in its chat template with thinking off, by greedy",
+        "at most 15% of it was a word or two said four times or more in a row",
         f"torch {made_up.sweep().attrs['torch_version']}",
         f"emosight report {folder}",
     ):
@@ -98,6 +99,14 @@ def test_stale_figures_go_and_the_users_files_stay(folder, only_sections):
     only_sections(A=figure("kept"))
     es.report(folder)
     assert {file.name for file in figures.glob("*.*g")} == {"kept.png", "kept.svg", "copy.svg", "edited.svg"}
+
+
+@pytest.mark.parametrize("colour", [theme.colour("label", []), alt.Color("label:N")])
+def test_a_chart_with_an_empty_legend_is_exported(folder, only_sections, colour):
+    chart = theme.styled(alt.Chart(pd.DataFrame({"label": []})).mark_point().encode(color=colour))
+    only_sections(Empty=lambda folder: [Figure("empty", "", "", chart)])
+    es.report(folder)
+    assert (folder / "figures" / "empty.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_csv_has_no_formulas_and_keeps_its_numbers():

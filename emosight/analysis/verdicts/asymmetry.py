@@ -13,8 +13,9 @@ from emosight.analysis.cells import largest
 from emosight.analysis.contest import Contest
 from emosight.analysis.profiles import RULES, Profile
 from emosight.analysis.resampling import FEWEST_PROMPTS, draw_interval, resampled_means
-from emosight.analysis.verdicts.claim import NO_CONTROLS, TOO_FEW_PROMPTS, Claim, figure, span
+from emosight.analysis.verdicts.claim import NO_CONTROLS, TOO_FEW_PROMPTS, Claim
 from emosight.analysis.verdicts.verdict import Verdict
+from emosight.analysis.verdicts.wording import Sides, bounds
 from emosight.analysis.windows import outline
 
 NEGLIGIBLE_EVEN = 0.2
@@ -22,6 +23,10 @@ NEGLIGIBLE_EVEN = 0.2
 NEGLIGIBLE_SHARE = 0.05
 """Of the top dose, or of the depth."""
 FEWEST_DOSES, FEWEST_LAYERS = 3, 5
+
+_SHIFT = Sides("up", "down")
+_TIMING = Sides("earlier", "later", ".0%")
+_WIDTH = Sides("narrower", "wider", ".0%")
 
 
 def sign_claims(profile: Profile, contests: Mapping[str, Contest]) -> list[Verdict]:
@@ -54,8 +59,9 @@ def _against_controls(profile: Profile, contest: Contest | None) -> tuple[int, s
     side = int(own.low > 0) - int(own.high < 0)
     wins = side != 0 and contest.wins(side * net, 2 * profile.scores.sizes["layer"])
     return side * wins, (
-        f"Net of {contest.count} control directions, the even part at {profile.place(**contest.place)} is "
-        f"{figure(own)} in log-odds, which {'stands' if wins else 'does not stand'} out from theirs."
+        f"At {profile.place(**contest.place)}, the shift that both signs share "
+        f"{'stands' if wins else 'does not stand'} out from {contest.count} control directions: in log-odds "
+        f"it lies {_SHIFT.figure(*bounds(own))} from their mean."
     )
 
 
@@ -63,12 +69,12 @@ def _strength(claim: Claim, profile: Profile, contest: Contest | None) -> Verdic
     cells = profile.interval(_even(profile.scores))
     place = largest(abs(cells.estimate), profile.usable)
     worst = cells.sel(place)
-    in_sweep = f"The largest coherent even part is {figure(worst)}, at {profile.place(**place)}."
+    in_sweep = f"Where the signs differ most, at {profile.place(**place)}, {_shared_shift(worst)}."
     margin = NEGLIGIBLE_EVEN * float(profile.cells.estimate.where(profile.usable).max())
     side, against = _against_controls(profile, contest)
     if not side and (((cells.low > -margin) & (cells.high < margin)) | ~profile.usable).all():
         return claim.judged(
-            "contradicted", worst, in_sweep, f"Every cell's interval is within ±{margin:.2f}."
+            "contradicted", worst, in_sweep, f"Every coherent cell's interval is within ±{margin:.2f}."
         )
     if contest is None or contest.shortfall:
         return claim.judged("inconclusive", worst, in_sweep, against)
@@ -77,9 +83,18 @@ def _strength(claim: Claim, profile: Profile, contest: Contest | None) -> Verdic
     return claim.judged(
         "supported" if holds else "inconclusive",
         found[0],
-        f"{'Positive' if side > 0 else 'Negative'} steering is the stronger." if holds else "",
-        f"On {contest.prompts} held-out prompts the even part is {_figures(found)}. {against}",
+        f"On {contest.prompts} held-out prompts, {_shared_shift(found[0])}.",
+        _corrected(found, _SHIFT),
+        against,
     )
+
+
+def _shared_shift(even: xr.Dataset) -> str:
+    stronger = "positive" if even.estimate > 0 else "negative"
+    reading = (
+        f", as they would if {stronger} steering were the stronger" if abs(even.estimate) >= 0.005 else ""
+    )
+    return f"the two signs share a shift in score of {_SHIFT.figure(*bounds(even))}{reading}"
 
 
 def _saturation(claim: Claim, profile: Profile, contest: Contest | None) -> Verdict:
@@ -101,10 +116,11 @@ def _saturation(claim: Claim, profile: Profile, contest: Contest | None) -> Verd
         area = curve.integrate("alpha") / curve.isel(alpha=-1).clip(min=1e-9) / float(top.alpha)
         return draw_interval(area.sel(sign=-1) - area.sel(sign=1), profile.prompts, RULES.confidence)
 
-    opening = (
-        f"At layer {layer}, as a share of dose {float(top.alpha):g}, the negative effect comes earlier by"
+    sentence = (
+        "Negative steering takes effect {} than positive, "
+        f"as a share of the top dose ({float(top.alpha):g}), at layer {layer}."
     )
-    return _on_every_scale(claim, profile, contest, scores, lead, opening)
+    return _on_every_scale(claim, profile, contest, scores, lead, sentence, _TIMING)
 
 
 def _width(claim: Claim, profile: Profile, contest: Contest | None) -> Verdict:
@@ -125,10 +141,11 @@ def _width(claim: Claim, profile: Profile, contest: Contest | None) -> Verdict:
 
         return between(least, least).assign(low=between(least, most).low, high=between(most, least).high)
 
-    opening = (
-        f"At {profile.unit} dose {profile.best_dose:g}, as a share of depth, the negative window is wider by"
+    sentence = (
+        "The positive window is {} than the negative, "
+        f"as a share of the model's depth, at {profile.unit} dose {profile.best_dose:g}."
     )
-    return _on_every_scale(claim, profile, contest, scores, gap, opening)
+    return _on_every_scale(claim, profile, contest, scores, gap, sentence, _WIDTH)
 
 
 def _on_every_scale(
@@ -137,10 +154,11 @@ def _on_every_scale(
     contest: Contest | None,
     scores: xr.Dataset,
     difference: Callable[[xr.Dataset], xr.Dataset],
-    opening: str,
+    sentence: str,
+    sides: Sides,
 ) -> Verdict:
     found = [difference(scale) for scale in profile.scales(scores)]
-    evidence = f"{opening} {_figures(found)}."
+    evidence = f"{sentence.format(sides.figure(*bounds(found[0])))} {_corrected(found, sides)}"
     if all(gap.high < NEGLIGIBLE_SHARE for gap in found):
         return claim.judged("contradicted", found[0], evidence)
     if not all(gap.low > 0 for gap in found):
@@ -149,6 +167,9 @@ def _on_every_scale(
     return claim.judged("supported" if side else "inconclusive", found[0], evidence, against)
 
 
-def _figures(found: list[xr.Dataset]) -> str:
-    plain, odds, equal = found
-    return f"{figure(plain)}; in log-odds {span(odds)}, and with equal room for both signs {span(equal)}"
+def _corrected(found: list[xr.Dataset], sides: Sides) -> str:
+    odds, equal = (sides.span(float(scale.low), float(scale.high)) for scale in found[1:])
+    return (
+        f"Allowing for the scorer's ceiling, the interval is {odds} in log-odds, "
+        f"and {equal} with scores capped equally far either side of the baseline."
+    )

@@ -8,7 +8,7 @@ import xarray as xr
 
 from emosight.analysis.geometry import clearest_layer, quadrant_accuracy
 from emosight.analysis.verdicts.verdict import Outcome, Verdict
-from emosight.analysis.verdicts.wording import with_bounds
+from emosight.analysis.verdicts.wording import number, with_bounds
 from emosight.core.folder import StudyFolder
 
 NEAR_ORTHOGONAL = 0.3
@@ -37,7 +37,7 @@ def _figure(layer: xr.Dataset, name: str) -> tuple[float, float, float]:
 
 def _reliability(layer: xr.Dataset) -> str:
     each = (f"{float(layer.reliability.sel(target=name)):.2f} for {name}" for name in layer.target.values)
-    return f"Split-half reliability is {' and '.join(each)}."
+    return f"Directions from two halves of the stimuli agree at {' and '.join(each)}."
 
 
 def _is_noise(layer: xr.Dataset) -> bool:
@@ -47,9 +47,11 @@ def _is_noise(layer: xr.Dataset) -> bool:
 def _orthogonal(layer: xr.Dataset) -> Verdict:
     axes = " and ".join(layer.target.values)
     verdict = partial(Verdict, "near_orthogonal", f"The {axes} axes are near-orthogonal")
-    seen = f"At layer {layer.layer.item()}, the most reliable, the cosine is {float(layer.cosine):+.2f}"
+    seen = (
+        f"As measured at layer {layer.layer.item()}, the most reliable, the cosine is {number(layer.cosine)}"
+    )
     if layer.null_low.notnull():
-        seen += f"; shuffled labels give {float(layer.null_low):+.2f} to {float(layer.null_high):+.2f}"
+        seen += f", and shuffled labels give {number(layer.null_low)} to {number(layer.null_high)}"
     if _is_noise(layer):
         return verdict(
             "inconclusive", f"{seen}. {_reliability(layer)} That is too little to measure an angle."
@@ -59,9 +61,10 @@ def _orthogonal(layer: xr.Dataset) -> Verdict:
     if max(low, -high) > NEAR_ORTHOGONAL:
         outcome = "contradicted"
     corrected = (
-        f"Without sampling noise it is {with_bounds(*figure)}, against a margin of ±{NEAR_ORTHOGONAL}."
+        f"The cosine between the axes is {with_bounds(*figure)} without sampling noise, and within "
+        f"±{NEAR_ORTHOGONAL} counts as near-orthogonal."
     )
-    return verdict(outcome, f"{seen}. {corrected} {_reliability(layer)}", *figure)
+    return verdict(outcome, f"{corrected} {seen}. {_reliability(layer)}", *figure)
 
 
 def _quadrants(geometry: xr.Dataset) -> Verdict:
@@ -77,8 +80,8 @@ def _quadrants(geometry: xr.Dataset) -> Verdict:
         else "contradicted"
         if high.max() < NO_QUADRANTS
         else "inconclusive",
-        f"At the best layer, {geometry.layer.values[best]}, the share of held-out texts in their own quadrant "
-        f"is {with_bounds(*figure, '.0%')}, allowing for that choice. "
+        f"{with_bounds(*figure, '.0%')} of held-out texts fall in their own quadrant at layer "
+        f"{geometry.layer.values[best]}, allowing for its choice as the best. "
         f"Chance gives 25%, and one axis alone {ONE_AXIS:.0%}.",
         *figure,
     )
@@ -93,8 +96,8 @@ def _neutral(layer: xr.Dataset) -> Verdict:
         return verdict("inconclusive", "This needs two distinct axes, and neutral texts in several groups.")
     return verdict(
         "supported" if low > OFF_PLANE else "contradicted" if high < OFF_PLANE else "inconclusive",
-        f"At layer {layer.layer.item()}, the neutral texts lie off the {'–'.join(layer.target.values)} plane by "
-        f"{with_bounds(*figure, '.2f')} times the distance from its centre to the end of an axis, against a margin "
-        f"of {OFF_PLANE}.",
+        f"Neutral texts lie {with_bounds(*figure, '.2f')} off the {'–'.join(layer.target.values)} plane at layer "
+        f"{layer.layer.item()}, where 1 is the distance from its centre to the end of an axis. "
+        f"Over {OFF_PLANE} counts as a state of its own.",
         *figure,
     )

@@ -1,4 +1,4 @@
-"""A claim about steering on its way to a verdict, and how its figure is worded."""
+"""A claim about steering on its way to a verdict."""
 
 from dataclasses import dataclass
 
@@ -6,17 +6,11 @@ import xarray as xr
 
 from emosight.analysis.resampling import FEWEST_PROMPTS
 from emosight.analysis.verdicts.verdict import Outcome, Verdict
+from emosight.analysis.verdicts.wording import bounds
+from emosight.analysis.verdicts.wording import figure as figure
 
 TOO_FEW_PROMPTS = f"A verdict needs at least {FEWEST_PROMPTS} prompts."
 NO_CONTROLS = "No control directions were run there, so any push might do the same."
-
-
-def span(interval: xr.Dataset) -> str:
-    return f"{float(interval.low):+.2f} to {float(interval.high):+.2f}"
-
-
-def figure(interval: xr.Dataset) -> str:
-    return f"{float(interval.estimate):+.2f} (95% interval {span(interval)})"
 
 
 @dataclass(frozen=True)
@@ -25,8 +19,7 @@ class Claim:
     statement: str
 
     def judged(self, outcome: Outcome, interval: xr.Dataset, *evidence: str) -> Verdict:
-        numbers = (float(interval[name]) for name in ("estimate", "low", "high"))
-        return Verdict(self.key, self.statement, outcome, " ".join(filter(None, evidence)), *numbers)
+        return Verdict(self.key, self.statement, outcome, " ".join(filter(None, evidence)), *bounds(interval))
 
     def unmeasured(self, why: str) -> Verdict:
         return Verdict(self.key, self.statement, "inconclusive", why)

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 import xarray as xr
 
 from emosight.analysis.comparisons import asked, child_sweeps, cross_effects, matched_doses, window_centres
+from emosight.analysis.intervals import interval_of
 from emosight.analysis.profiles import RULES, Profile, profiles
 from emosight.analysis.resampling import FEWEST_PROMPTS, draw_interval, resampled_means
-from emosight.analysis.verdicts.claim import TOO_FEW_PROMPTS, Claim, figure
+from emosight.analysis.verdicts.claim import TOO_FEW_PROMPTS, Claim
 from emosight.analysis.verdicts.verdict import Outcome, Verdict
+from emosight.analysis.verdicts.wording import Sides, bounds, figure, number
 from emosight.core.folder import StudyFolder
 
 NEGLIGIBLE_GAIN = 0.1
@@ -18,6 +20,7 @@ SMALL_CROSS_EFFECT = 0.25
 SAME_DEPTH = 0.2
 """As a share of depth."""
 
+_CROSS = Sides("up", "down", ".0%")
 _CALIBRATED = Claim("calibrated", "A fixed raw dose understates what steering does in late layers")
 _INDEPENDENT = Claim("independence", "The axes steer independently")
 _ARCHITECTURES = Claim("architectures", "Steering works at the same relative depth in every model")
@@ -56,14 +59,15 @@ def _calibrated(relative: list[Profile], raw: list[Profile]) -> Verdict:
     gain = draw_interval(
         kept.sel(unit="relative") - kept.sel(unit="raw"), odd.sizes["prompt"], RULES.confidence
     )
-    shares = " and ".join(f"{float(kept.sel(unit=u)[0]):.0%} at {u} dose {doses[u]:g}" for u in sweeps)
+    shares = " and ".join(f"{number(kept.sel(unit=u)[0], '.0%')} at {u} dose {doses[u]:g}" for u in sweeps)
     outcome: Outcome = "supported" if gain.low > 0 else "inconclusive"
     if gain.high < NEGLIGIBLE_GAIN:
         outcome = "contradicted"
     return _CALIBRATED.judged(
         outcome,
         gain,
-        f"Of the odd part at layer {layer}, late layers keep {shares}: a gain of {figure(gain)}.",
+        f"Of layer {layer}'s effect, late layers keep {shares}.",
+        f"Scaling the dose with the residual norm changes that share by {figure(gain, '+.0%')}.",
     )
 
 
@@ -79,25 +83,28 @@ def independent(axes: list[Profile], controls: xr.Dataset | None) -> Verdict:
         )
     pairs = cross.stack(pair=("steered", "scored"))
     pairs = pairs.isel(pair=pairs.steered != pairs.scored)
-    share = _interval(pairs, "share")
-    found = _interval(pairs, "net") if "net" in cross else share
+    share = interval_of(pairs, "share")
+    found = interval_of(pairs, "net") if "net" in cross else share
     sentences = [
-        f"Steering {steered} moves the {scored} score by {figure(share.isel(pair=i))} of its own-axis effect"
-        + (f", or {figure(found.isel(pair=i))} net of the scorer's cross-talk." if "net" in cross else ".")
+        f"Raising {steered} moves the {scored} score {_CROSS.figure(*bounds(share.isel(pair=i)))}, as a share of "
+        f"{scored} steering's own effect"
+        + (
+            f", or {_CROSS.figure(*bounds(found.isel(pair=i)))} net of the scorer's own mixing of the axes."
+            if "net" in cross
+            else "."
+        )
         for i, (steered, scored) in enumerate(pairs.pair.data)
     ]
     outcome: Outcome = "inconclusive"
     if "net" not in cross:
-        sentences.append("The scorers' cross-talk on the stimuli was not measured.")
+        sentences.append("How far the scorers themselves mix the axes was not measured.")
     elif ((found.low > -SMALL_CROSS_EFFECT) & (found.high < SMALL_CROSS_EFFECT)).all():
         outcome = "supported"
     elif (_large(found) & _large(share)).any():
         outcome = "contradicted"
+    if "net" in cross:
+        sentences.append(f"Within ±{SMALL_CROSS_EFFECT:.0%} counts as independent.")
     return _INDEPENDENT.judged(outcome, found.isel(pair=abs(found.estimate).argmax("pair")), *sentences)
-
-
-def _interval(data: xr.Dataset, name: str) -> xr.Dataset:
-    return xr.Dataset({"estimate": data[name], "low": data[f"{name}_low"], "high": data[f"{name}_high"]})
 
 
 def _large(share: xr.Dataset) -> xr.DataArray:
@@ -131,6 +138,7 @@ def _architectures(models: dict[str, Profile]) -> Verdict:
     return _ARCHITECTURES.judged(
         outcome,
         spread,
-        f"The window's middle lies at a depth of {centres}. The widest gap is {figure(spread)},",
-        f"against a margin of {SAME_DEPTH}. {note}".strip(),
+        f"The models' windows lie up to {figure(spread, '.0%')} of depth apart, and under {SAME_DEPTH:.0%} counts",
+        f"as the same depth. Their middles are at {centres}.",
+        note,
     )

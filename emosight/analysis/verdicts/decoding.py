@@ -18,13 +18,15 @@ from emosight.analysis.probes.comparisons import (
 )
 from emosight.analysis.probes.kinds import KINDS
 from emosight.analysis.verdicts.verdict import Outcome, Verdict
-from emosight.analysis.verdicts.wording import capitalised, with_bounds
+from emosight.analysis.verdicts.wording import Sides, capitalised, number, read_from, with_bounds
 from emosight.core.folder import StudyFolder
 
 LEVEL = round(1 - CONFIDENCE, 6)
 NEAR_CHANCE = 0.1
 """A score within this of chance is no decoding to speak of."""
 SMALL_GAIN = 0.05
+
+_LEAD = Sides("earlier", "later", ".0f")
 
 
 def decoding(folder: StudyFolder) -> Iterator[Verdict]:
@@ -57,23 +59,25 @@ def decodable(one: xr.Dataset) -> Verdict:
     best = one.isel(pooling=cell[0], layer=cell[1])
 
     figure = float(best.score), float(best.low), float(best.high)
-    style, measure = (".2f", "r") if rated else (".0%", "accuracy")
+    style, measure = (".2f", "correlation") if rated else (".0%", "accuracy")
+    tested = (
+        f"p = {float(best.p_value):.2g}, corrected over layers"
+        if best.p_value.notnull()
+        else "no permutation null was run"
+    )
     evidence = [
-        f"Held-out {measure} is {with_bounds(*figure, style)} at layer {best.layer.item()} with "
-        f"{best.pooling.item()} pooling, against {float(best.chance):{style}} by chance"
-        + (f" (p = {float(best.p_value):.2g}, corrected over layers)." if best.p_value.notnull() else ".")
+        f"Held-out {measure} is {with_bounds(*figure, style)} at layer {best.layer.item()}, "
+        f"{read_from(best.pooling.item())}, against {number(best.chance, style)} by chance ({tested})."
     ]
-    if best.p_value.isnull():
-        evidence.append("No permutation null was run.")
     if "words" not in one.surface:
         evidence.append("Without the texts, their surface features could not be checked.")
     else:
         rival = one.isel(surface=one.baseline.argmax("surface"))
+        lead_is = "leads every baseline by at least" if least[cell] > 0 else "may trail a baseline by up to"
         evidence.append(
-            f"The best baseline, {rival.surface.item()}, reaches {float(rival.baseline):{style}}."
-        )
-        evidence.append(
-            f"Allowing for the choice of layer, the lead on every baseline has a lower bound of {least[cell]:+.2f}."
+            f"The best baseline without the model ({rival.surface.item()}) reaches "
+            f"{number(rival.baseline, style)}. Allowing for the choice of layer, the probe {lead_is} "
+            f"{number(abs(least[cell]), '.2f' if rated else '.1%')}."
         )
     outcome: Outcome = "supported" if passes.any() else "inconclusive"
     if most.max() < 0 or (
@@ -92,11 +96,17 @@ def _arousal_earlier(probes: xr.Dataset) -> Verdict:
         return verdict("inconclusive", "This needs both axes to beat their permutation nulls.")
     arousal, valence = (onsets(probes.sel(target=name)) for name in ("arousal", "valence"))
     layers, low, high = lead(arousal, valence)
+    unit = "layer" if abs(layers) == 1 else "layers"
+    when = (
+        f"{abs(layers):.0f} {unit} {'before' if layers > 0 else 'after'} valence"
+        if layers
+        else "at the same layer as valence"
+    )
     return verdict(
         "supported" if low > 0 else "contradicted" if high <= 0 else "inconclusive",
-        f"With {probes.pooling.item()} pooling, accuracy has come {ONSET:.0%} of the way from chance to its peak at "
-        f"layer {arousal[1][0]} for arousal and layer {valence[1][0]} for valence: a lead, in layers, of "
-        f"{with_bounds(layers, low, high, '+.0f')}.",
+        f"Arousal becomes decodable {when} (95% interval {_LEAD.span(low, high)}). Accuracy, "
+        f"{read_from(probes.pooling.item())}, has come {ONSET:.0%} of the way from chance to its peak at layer "
+        f"{arousal[1][0]} for arousal and layer {valence[1][0]} for valence.",
         layers,
         low,
         high,
@@ -118,8 +128,9 @@ def _nonlinear(probes: xr.Dataset) -> Verdict:
         f"{target}_nonlinear",
         f"Nonlinear probes decode {target} better than linear ones",
         outcome,
-        f"The largest gain in accuracy, allowing for its choice among all layers, is {with_bounds(*figure)}: "
-        f"{best.kind.item()} at layer {best.layer.item()} with {best.pooling.item()} pooling. Averaged over layers, "
-        f"no kind gains more than {ceiling:+.2f} (upper bound), against a margin of {SMALL_GAIN}.",
+        f"The largest gain in accuracy is {with_bounds(*figure, '+.1%')}, allowing for its choice among all layers. "
+        f"It comes from the {best.kind.item()} probe at layer {best.layer.item()}, {read_from(best.pooling.item())}. "
+        f"Averaged over layers, the gain is at most {number(ceiling, '+.1%')}, and under {SMALL_GAIN:.0%} counts "
+        "as none.",
         *figure,
     )

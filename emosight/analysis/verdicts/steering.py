@@ -7,13 +7,14 @@ from dataclasses import replace
 import xarray as xr
 
 from emosight.analysis import changes
-from emosight.analysis.cells import largest
+from emosight.analysis.cells import Place, largest
 from emosight.analysis.contest import Contest, contests
 from emosight.analysis.profiles import RULES, Profile, measuring, profiles
 from emosight.analysis.resampling import FEWEST_PROMPTS
 from emosight.analysis.verdicts.asymmetry import sign_claims
-from emosight.analysis.verdicts.claim import NO_CONTROLS, TOO_FEW_PROMPTS, Claim, figure
+from emosight.analysis.verdicts.claim import NO_CONTROLS, TOO_FEW_PROMPTS, Claim
 from emosight.analysis.verdicts.verdict import Verdict
+from emosight.analysis.verdicts.wording import Sides, figure, number
 from emosight.core.folder import StudyFolder
 
 NEGLIGIBLE = 0.1
@@ -21,6 +22,7 @@ NEGLIGIBLE = 0.1
 NEGLIGIBLE_INVERSION = 0.25
 """As a share of the peak odd part."""
 
+_MOVES = Sides("up", "down")
 _REFERENCES = {
     "resampled": "directions from resampled stimuli",
     "prompting": "asking in the prompt",
@@ -68,12 +70,13 @@ def _steers(profile: Profile, contest: Contest | None) -> Verdict:
         return claim.unmeasured(TOO_FEW_PROMPTS)
     if not profile.usable.any():
         return claim.unmeasured(f"No cell is {changes.COHERENT:.0%} coherent: try smaller doses.")
-    part = "odd part" if changes.two_sided(profile.scores) else "change in the steered direction"
     place = largest(profile.cells.estimate, profile.usable)
     best = profile.cells.sel(place)
-    in_sweep = f"The largest coherent {part} is {figure(best)}, at {profile.place(**place)}."
+    in_sweep = f"At best, {_follows(profile, best, place)}."
     if profile.cells.high.where(profile.usable).max() < NEGLIGIBLE:
-        return claim.judged("contradicted", best, in_sweep, f"No cell can reach {NEGLIGIBLE}.")
+        return claim.judged(
+            "contradicted", best, in_sweep, f"No coherent cell's interval reaches {NEGLIGIBLE}."
+        )
     if contest is None or contest.shortfall:
         return claim.judged("inconclusive", best, in_sweep, contest.shortfall if contest else NO_CONTROLS)
 
@@ -81,10 +84,10 @@ def _steers(profile: Profile, contest: Contest | None) -> Verdict:
     own = profile.odd_interval(contest.own(odd))
     coherent = float(changes.coherence(profile.scores.sel(contest.place)).min())
     evidence = (
-        f"At {profile.place(**contest.place)}, the {part} is {figure(own)} on {contest.prompts} held-out "
-        f"prompts, above {contest.beaten(odd)} of {contest.count} control directions; in its worse "
-        f"sign, {coherent:.0%} of texts are coherent. {_references(contest, odd)}"
-    ).strip()
+        f"On {contest.prompts} held-out prompts, {_follows(profile, own, contest.place)}. That beats "
+        f"{contest.beaten(odd)} of {contest.count} control directions{_references(contest, odd)}, and "
+        f"{'all' if coherent == 1 else f'at least {coherent:.0%}'} of the texts are coherent."
+    )
     if reversal := _reversal(profile, contest.place["layer"]):
         return claim.judged("contradicted", own, evidence, reversal)
     if not _drives(profile, contest):
@@ -93,17 +96,23 @@ def _steers(profile: Profile, contest: Contest | None) -> Verdict:
     moves = changes.change(profile.scores.sel(contest.place)).mean("prompt") * profile.scores.sign
     if (moves <= 0).any():
         return claim.judged("inconclusive", own, evidence, "Only one sign moves the score its own way.")
-    return claim.judged("supported", own, evidence, "No step up in dose lowers the score significantly.")
+    return claim.judged("supported", own, evidence, "No higher dose does significantly less there.")
+
+
+def _follows(profile: Profile, odd: xr.Dataset, place: Place) -> str:
+    """An odd part, in words."""
+    mean = ", averaged over both signs" if changes.two_sided(profile.scores) else ""
+    return f"the score moves {figure(odd)} in the steered direction at {profile.place(**place)}{mean}"
 
 
 def _references(contest: Contest, odd: xr.DataArray) -> str:
     means = odd.mean("prompt")
     found = [
-        f"{wording} {float(means.where(means.kind == kind).mean()):+.2f}"
+        f"{number(means.where(means.kind == kind).mean())} by {wording}"
         for kind, wording in _REFERENCES.items()
         if kind in means.kind
     ]
-    return f"For comparison: {', '.join(found)}." if found else ""
+    return f" (compare {', '.join(found)})" if found else ""
 
 
 def _reversal(profile: Profile, layer: int) -> str:
@@ -116,7 +125,7 @@ def _reversal(profile: Profile, layer: int) -> str:
     if worst.high >= 0:
         return ""
     dose = float(worst.alpha * worst.sign)
-    return f"But the step to dose {dose:+g} goes the wrong way, by {-float(worst.estimate):.2f}."
+    return f"But the step to dose {number(dose, '+g')} goes the wrong way, by {-float(worst.estimate):.2f}."
 
 
 def _inverts_late(profile: Profile, contest: Contest | None) -> Verdict:
@@ -131,13 +140,15 @@ def _inverts_late(profile: Profile, contest: Contest | None) -> Verdict:
         return claim.unmeasured("Steering has no significant effect in earlier layers that could invert.")
     place = largest(-profile.cells.estimate, late)
     lowest = profile.cells.sel(place)
-    in_sweep = f"The lowest odd part in the last third is {figure(lowest)}, at {profile.place(**place)}."
+    in_sweep = f"At its lowest in the last third of the layers, {_follows(profile, lowest, place)}."
     margin = NEGLIGIBLE_INVERSION * float(profile.cells.estimate.where(profile.usable).max())
     if not (profile.cells.significant & (profile.cells.estimate < 0) & late).any():
         measured = late.any("alpha").isel(layer=profile.late).all()
         if measured and profile.cells.low.where(late).min() > -margin:
-            return claim.judged("contradicted", lowest, in_sweep, f"No interval there reaches -{margin:.2f}.")
-        return claim.judged("inconclusive", lowest, in_sweep, "None is significantly negative.")
+            why = f"An inversion would be negative, and no late interval reaches {number(-margin)}."
+            return claim.judged("contradicted", lowest, in_sweep, why)
+        why = "An inversion would be significantly negative, and no late cell is."
+        return claim.judged("inconclusive", lowest, in_sweep, why)
     if contest is None or contest.shortfall:
         return claim.judged("inconclusive", lowest, in_sweep, contest.shortfall if contest else NO_CONTROLS)
 
@@ -148,7 +159,7 @@ def _inverts_late(profile: Profile, contest: Contest | None) -> Verdict:
     return claim.judged(
         "supported" if holds else "inconclusive",
         own,
-        f"At {profile.place(**contest.place)}, the odd part is {figure(own)} on {contest.prompts} held-out",
-        f"prompts, below {contest.beaten(-odd)} of {contest.count} control directions. Positive steering",
-        f"changes the score by {positive:+.2f} there.",
+        f"On {contest.prompts} held-out prompts, {_follows(profile, own, contest.place)}.",
+        f"That is below {contest.beaten(-odd)} of {contest.count} control directions.",
+        f"Positive steering by itself moves the score {_MOVES.word(positive)}.",
     )

@@ -11,9 +11,11 @@ from emosight.analysis.comparisons import asked
 from emosight.analysis.probes.comparisons import main_kind, scores_of
 from emosight.analysis.verdicts.decoding import SMALL_GAIN, decodable
 from emosight.analysis.verdicts.verdict import Verdict
-from emosight.analysis.verdicts.wording import capitalised, with_bounds
+from emosight.analysis.verdicts.wording import Sides, capitalised
 from emosight.core.folder import StudyFolder
 from emosight.core.text import file_stem
+
+_CHANGE = Sides("up", "down")
 
 
 def checkpoint_probes(folder: StudyFolder) -> dict[str, xr.Dataset]:
@@ -63,11 +65,11 @@ def _emerges(steps: dict[str, xr.Dataset]) -> Verdict:
     since = next((name for name, one in steps.items() if decodable(one).verdict == "supported"), None)
     return verdict(
         "supported" if low > 0 else "contradicted" if high < SMALL_GAIN else "inconclusive",
-        f"From {start} to {end}, the held-out score, averaged over layers, changes by {with_bounds(value, low, high)}. "
+        f"From {start} to {end}, the held-out score goes {_CHANGE.figure(value, low, high)}, averaged over layers. "
         + (
-            f"It first beats the null and the baselines at {since}."
+            f"It first beats shuffled labels and the surface baselines at {since}."
             if since
-            else "It never surely beats the null and the baselines."
+            else "It never surely beats shuffled labels and the surface baselines."
         ),
         value,
         low,

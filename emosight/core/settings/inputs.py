@@ -6,6 +6,9 @@ from pydantic import BeforeValidator
 
 from emosight.core.settings.base import Settings, as_mapping
 
+BUNDLED_PREFIX = "bundled:"
+"""Before a recipe's `path`, it names one of the package's data files."""
+
 
 class TableSettings(Settings):
     encoding: str = "utf-8"

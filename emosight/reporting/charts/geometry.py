@@ -89,10 +89,12 @@ def residual_norm(result: xr.Dataset | xr.DataArray) -> alt.TopLevelMixin:
     chart = alt.Chart(rows, width=theme.WIDTH, height=theme.HEIGHT).mark_line(
         point=alt.OverlayMarkDef(size=22)
     )
+    ticks = _log_ticks(rows.norm.min(), rows.norm.max())
     y = alt.Y(
         "norm:Q",
         title="Median token norm (L2, log scale)",
-        scale=alt.Scale(type="log", nice=False, padding=12),
+        scale=alt.Scale(type="log", domain=[ticks[0], ticks[-1]], nice=False),
+        axis=alt.Axis(values=ticks, format=",~g"),
     )
     return theme.styled(
         chart.encode(x=theme.layer_axis(), y=y, tooltip=["layer:N", alt.Tooltip("norm:Q", format=".4~r")])
@@ -142,6 +144,12 @@ def scatter(geometry: xr.Dataset, rows: pd.DataFrame, size: int) -> alt.LayerCha
         )
     )
     return alt.LayerChart(data=rows, layer=[theme.reference_line(x=0), theme.reference_line(y=0), dots])
+
+
+def _log_ticks(low: float, high: float) -> list[float]:
+    """Steps of 1, 2 and 5, from just below `low` to just above `high`. Vega's own leave the top unlabelled."""
+    ticks = np.outer(10.0 ** np.arange(-6, 10), [1, 2, 5]).ravel()
+    return ticks[max(ticks.searchsorted(low) - 1, 0) : ticks.searchsorted(high, "right") + 1].tolist()
 
 
 def _quadrant(x: float, y: float, names: list[str]) -> str:

@@ -21,7 +21,7 @@ LINES = {"best surface baseline": [6, 3], "shuffled labels": [1, 2]}
 def probe_accuracy(probes: xr.Dataset, *, kind: str | None = None) -> alt.TopLevelMixin:
     """Each target's held-out score by layer, with its interval, its best surface baseline and its null."""
     one, score = _one_kind(probes, kind)
-    names = [name for name in ("score", "low", "high", "p_value") if name in one]
+    names = [name for name in ("score", "low", "high", "p_value", "chance") if name in one]
     beside = (
         {"best surface baseline": one.baseline.max("surface"), "shuffled labels": one.null}
         if "null" in one
@@ -45,7 +45,7 @@ def probe_accuracy(probes: xr.Dataset, *, kind: str | None = None) -> alt.TopLev
     curves = theme.line_with_band(
         theme.layer_axis(), score("score:Q"), colour, tooltip=_tooltip(["target", "layer"], names)
     )
-    return _by_pooling(alt.layer(levels, curves, data=rows), rows)
+    return _by_pooling(alt.layer(_chance(score), levels, curves, data=rows), rows)
 
 
 def transfer(probes: xr.Dataset, *, kind: str | None = None) -> alt.TopLevelMixin:
@@ -62,10 +62,7 @@ def transfer(probes: xr.Dataset, *, kind: str | None = None) -> alt.TopLevelMixi
     )
     tooltip = _tooltip(["target", "type", "transfer_layer"], ["transfer", "transfer_low", "transfer_high"])
     chart = alt.layer(
-        alt.Chart()
-        .transform_aggregate(chance="max(chance)")
-        .mark_rule(color=theme.REFERENCE, strokeDash=[4, 3])
-        .encode(y=score("chance:Q")),
+        _chance(score),
         base.mark_rule(strokeWidth=2).encode(y=score("transfer_low:Q"), y2="transfer_high:Q"),
         base.mark_circle(size=70, opacity=1).encode(y=score("transfer:Q"), tooltip=tooltip),
         data=rows,
@@ -123,6 +120,12 @@ def _one_kind(probes: xr.Dataset, kind: str | None) -> tuple[xr.Dataset, Callabl
     return one, partial(
         alt.Y, title=title, axis=alt.Axis(format=style), scale=alt.Scale(zero=False, domainMax=1)
     )
+
+
+def _chance(score: Callable[[str], alt.Y]) -> alt.LayerChart:
+    level = alt.Chart().transform_aggregate(chance="max(chance)").encode(y=score("chance:Q"))
+    label = level.mark_text(text="chance", align="left", dy=-7, color=theme.REFERENCE).encode(x=alt.value(4))
+    return alt.LayerChart(layer=[level.mark_rule(color=theme.REFERENCE), label])
 
 
 def _rows(data: xr.Dataset) -> pd.DataFrame:

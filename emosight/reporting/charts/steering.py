@@ -4,22 +4,22 @@ import altair as alt
 import pandas as pd
 import xarray as xr
 
-from emosight.analysis.changes import coherent_enough
 from emosight.analysis.profiles import with_axes
 from emosight.core.provenance import require
 from emosight.reporting import theme
 from emosight.reporting.charts import steering_parts as parts
+from emosight.reporting.featured import featured_cell
 
 _DETAILS = ("layer", "dose", "relative_dose", "absolute", "effect", "low", "high", "significant", "coherence")
-_PARTS = {"odd: follows the sign": theme.GREEN, "even: shared by both signs": theme.ORANGE}
+_PARTS = {parts.ODD: theme.GREEN, parts.EVEN: theme.ORANGE}
 
 
 def dose_response(
     effects: xr.Dataset, *, layer: int | None = None, direction: str | None = None, scorer: str | None = None
 ) -> alt.TopLevelMixin:
-    """Score against dose at one layer, by default the strongest: beside the baseline, and as a change."""
+    """Score against dose at one layer, by default the featured: beside the baseline, and as a change."""
     view = _view(effects, direction, scorer)
-    view = parts.pick(view, "layer", _strength(view).max("alpha").idxmax().item() if layer is None else layer)
+    view = parts.pick(view, "layer", featured_cell(_rows(view))[0] if layer is None else layer)
     # Both signs' lines start from the baseline.
     start = view.isel(alpha=[0]).drop_vars("relative_dose", errors="ignore").assign_coords(alpha=[0.0])
     at_zero = _rows(start).assign(effect=0.0, low=0.0, high=0.0, significant=False, coherence=1.0)
@@ -37,7 +37,7 @@ def layer_profile(
     direction: str | None = None,
     scorer: str | None = None,
 ) -> alt.TopLevelMixin:
-    """Score against layer at one dose, by default the strongest: beside the baseline, and as a change."""
+    """Score against layer at one dose, by default the featured: beside the baseline, and as a change."""
     view = _at_dose(_view(effects, direction, scorer), alpha)
     title = parts.heading(view, f"Layer profile at dose {view.alpha.item():g}")
     return _level_and_change(_rows(view), theme.layer_axis(), title)
@@ -68,7 +68,7 @@ def asymmetry(
         x, y, theme.colour("part", _PARTS, _PARTS), tooltip=parts.tooltip(rows, "part", *_DETAILS)
     )
     chart = alt.layer(theme.reference_line(y=0), lines, *parts.broken_cells(rows, x, y), data=rows)
-    title = parts.heading(view, f"Odd and even parts at {where}")
+    title = parts.heading(view, f"The two parts of the change at {where}")
     return theme.styled(chart.properties(width=theme.WIDTH, height=theme.HEIGHT, title=title))
 
 
@@ -113,13 +113,8 @@ def _view(effects: xr.Dataset, direction: str | None, scorer: str | None) -> xr.
     return with_axes(parts.one_view(effects, direction, scorer), "layer")
 
 
-def _strength(view: xr.Dataset) -> xr.DataArray:
-    coherent = coherent_enough(view.coherence).all("sign")
-    return abs((view.effect * view.sign).mean("sign")).where(coherent, 0)
-
-
 def _at_dose(view: xr.Dataset, alpha: float | None) -> xr.Dataset:
-    return parts.pick(view, "alpha", _strength(view).sum("layer").idxmax().item() if alpha is None else alpha)
+    return parts.pick(view, "alpha", featured_cell(_rows(view))[1] if alpha is None else alpha)
 
 
 def _rows(view: xr.Dataset) -> pd.DataFrame:
@@ -135,8 +130,8 @@ def _level_and_change(rows: pd.DataFrame, x: alt.X, title: alt.Title) -> alt.Top
     once = alt.Chart().transform_aggregate(low="min(baseline_low)", high="max(baseline_high)")
     panels = (
         alt.layer(
-            once.mark_rect(color=theme.NEUTRAL, opacity=0.18).encode(
-                alt.Y("low:Q", title=level["title"]), y2="high:Q"
+            once.mark_rule(color=theme.REFERENCE, strokeWidth=3).encode(
+                x=alt.value(1.5), y=alt.Y("low:Q", title=level["title"]), y2="high:Q"
             ),
             theme.reference_line(y=float(rows.baseline.iloc[0])),
             theme.line_with_band(x, level, colour, low="absolute_low", high="absolute_high", tooltip=details),

@@ -20,27 +20,34 @@ _ARMS = {
     "random": ("random directions", theme.NEUTRAL),
     "noise floor": ("negligible dose", theme.REFERENCE),
 }
+_CELLS = {"peak": "Peak effect", "uneven": "Where the signs differ most", "late": "Lowest late effect"}
+_NO_WINDOW = "no window: no coherent layer has a significant effect"
 
 
 def windows(
     windows: xr.Dataset, *, direction: str | None = None, scorer: str | None = None
 ) -> alt.TopLevelMixin:
-    """Each sign's causal window at each dose, with its peak and the intervals of its edges."""
+    """Each sign's causal window at each dose, with its peak and the intervals of its edges, or a note of none."""
     require(windows, "the result of windows", "start", "end", "found")
     view = parts.one_view(windows, direction, scorer)
-    rows = parts.signed(theme.tidy(view)).query("found")
-    base = alt.Chart(rows).encode(
+    rows = parts.signed(theme.tidy(view))
+    rows = rows.assign(note=rows.steering + ", " + _NO_WINDOW)
+    base = alt.Chart().encode(
         y=alt.Y("alpha:O", title=parts.dose_title(view), sort="descending"),
-        yOffset="steering:N",
+        yOffset=alt.YOffset("steering:N").scale(domain=sorted(set(rows.steering), reverse=True)),
         color=parts.by_sign(rows),
-        tooltip=parts.tooltip(
-            rows, "dose", "start", "peak", "end", "width", "start_is_bound", "end_is_bound"
-        ),
+    )
+    found = base.transform_filter("datum.found").encode(
+        tooltip=parts.tooltip(rows, "dose", "start", "peak", "end", "width", "start_is_bound", "end_is_bound")
     )
     chart = alt.layer(
-        base.mark_rule(strokeWidth=1.5).encode(theme.layer_axis("start_low"), x2="end_high:Q"),
-        base.mark_rule(strokeWidth=14, opacity=0.45).encode(theme.layer_axis("start"), x2="end:Q"),
-        base.mark_point(shape="diamond", filled=True, size=110, opacity=1).encode(theme.layer_axis("peak")),
+        found.mark_rule(strokeWidth=1.5).encode(theme.layer_axis("start_low"), x2="end_high:Q"),
+        found.mark_rule(strokeWidth=14, opacity=0.45).encode(theme.layer_axis("start"), x2="end:Q"),
+        found.mark_point(shape="diamond", filled=True, size=110, opacity=1).encode(theme.layer_axis("peak")),
+        base.transform_filter("!datum.found")
+        .mark_text(align="left", fontStyle="italic")
+        .encode(x=alt.value(8), text="note:N"),
+        data=rows,
     )
     height = max(190, 44 * rows.alpha.nunique())
     return theme.styled(
@@ -60,43 +67,41 @@ def controls(
     data = changes.checked(view)
     moved = changes.change(data)
     halves = {
-        "Odd part": mean_interval(changes.odd_part(moved), RULES.confidence, changes.least_odd_jump(data))
+        parts.ODD: mean_interval(changes.odd_part(moved), RULES.confidence, changes.least_odd_jump(data))
     }
     if changes.two_sided(moved):
-        halves["Even part"] = mean_interval(
+        halves[parts.EVEN] = mean_interval(
             changes.even_part(moved), RULES.confidence, changes.least_jump(data)
         )
     rows = pd.concat(theme.tidy(half).assign(part=name) for name, half in halves.items())
-    own = rows.query("kind == 'own'")
-    places = {row.cell: f"{row.cell}: layer {row.layer}, dose {row.alpha:g}" for row in own.itertuples()}
     shades = dict(_ARMS.values())
-    rows = rows.assign(arm=rows.kind.map(lambda kind: _ARMS[kind][0]), place=rows.cell.map(places))
+    rows = rows.assign(arm=rows.kind.map(lambda kind: _ARMS[kind][0]))
     # A cloud of control directions is read as a whole, without an interval for each.
     rows[["low", "high"]] = rows[["low", "high"]].where(rows.kind.isin(["own", "prompting", "noise floor"]))
-    dots = parts.dots_with_intervals(
-        alt.Y("arm:N", sort=list(shades), title=None),
-        parts.CHANGE,
-        color=theme.colour("arm", rows.arm, shades).legend(None),
-        tooltip=parts.tooltip(rows, "member", "estimate", "low", "high"),
-    )
-    chart = alt.layer(dots, data=rows).properties(width=theme.PANEL_WIDTH, height=alt.Step(24))
-    panels = chart.facet(
-        row=alt.Row("place:N", sort=list(places.values()), title=None).header(
-            labelAngle=0, labelOrient="top"
-        ),
-        column=alt.Column("part:N", sort=list(halves), title=None),
-        title=parts.heading(view, f"Controls on {view.sizes['prompt']} held-out prompts"),
-    )
-    return theme.styled(panels.resolve_scale(y="independent"))
+    cells = []
+    for own in rows.query("kind == 'own'").drop_duplicates("cell").itertuples():
+        arms = rows[rows.cell == own.cell]
+        dots = parts.dots_with_intervals(
+            alt.Y("arm:N", title=None).scale(domain=[arm for arm in shades if arm in set(arms.arm)]),
+            parts.CHANGE,
+            color=theme.colour("arm", rows.arm, shades).legend(None),
+            tooltip=parts.tooltip(rows, "member", "estimate", "low", "high"),
+        )
+        panel = alt.layer(dots, data=arms).properties(width=theme.PANEL_WIDTH, height=alt.Step(24))
+        place = f"{_CELLS[str(own.cell)]}: layer {own.layer}, dose {own.alpha:g}"
+        cells.append(panel.facet(column=alt.Column("part:N", sort=list(halves), title=place)))
+    title = parts.heading(view, f"Controls on {view.sizes['prompt']} held-out prompts")
+    return theme.styled(alt.vconcat(*cells, title=title))
 
 
 def scorer_agreement(scored: xr.Dataset) -> alt.TopLevelMixin:
     """The correlation of each pair of scorers over the coherent texts."""
     rows = theme.tidy(correlations(scored)).query("scorer < other")
-    rows = rows.assign(pair=rows.scorer.str.split("/").str[-1] + " and " + rows.other.str.split("/").str[-1])
+    rows = rows.assign(pair=rows.scorer.map(parts.short) + " and " + rows.other.map(parts.short))
     dots = parts.dots_with_intervals(
         alt.Y("pair:N", title=None, axis=alt.Axis(labelLimit=420)),
         "Pearson's r (95% interval over prompts)",
         tooltip=parts.tooltip(rows, "scorer", "other", "estimate", "low", "high"),
     )
-    return theme.styled(alt.layer(dots, data=rows).properties(width=theme.PANEL_WIDTH, height=alt.Step(32)))
+    chart = alt.layer(dots, data=rows).encode(x=alt.X().scale(domain=[-1, 1]))
+    return theme.styled(chart.properties(width=theme.PANEL_WIDTH, height=alt.Step(32)))

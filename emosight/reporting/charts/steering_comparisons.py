@@ -12,7 +12,8 @@ from emosight.core.errors import EmosightError
 from emosight.reporting import theme
 from emosight.reporting.charts import steering_parts as parts
 
-_ODD = "Odd part of the change in score"
+_ODD = "Change in score in the steered direction"
+_RAISED = "Change in score as the steered axis rises"
 
 
 def calibrated(relative: xr.Dataset, raw: xr.Dataset) -> alt.TopLevelMixin:
@@ -42,7 +43,7 @@ def cross_effects(scored: xr.Dataset, controls: xr.Dataset | None = None) -> alt
     y = alt.Y("row:N", title=None, sort=None)
     marks = parts.dots_with_intervals(
         y,
-        _ODD,
+        _RAISED,
         "effect",
         color=theme.colour("steered", rows.steered).legend(None),
         tooltip=parts.tooltip(rows, "steered", "scored", "effect", "low", "high", "share", "net"),
@@ -50,7 +51,7 @@ def cross_effects(scored: xr.Dataset, controls: xr.Dataset | None = None) -> alt
     if "expected" in cross:
         crossed = alt.Chart().transform_filter(alt.datum.steered != alt.datum.scored)
         marks += crossed.mark_tick(color=theme.INK, thickness=2, size=22).encode(
-            alt.X("expected:Q", title=_ODD), y
+            alt.X("expected:Q", title=_RAISED), y
         )
     chart = alt.layer(marks, data=rows).properties(width=theme.PANEL_WIDTH, height=alt.Step(48))
     return theme.styled(chart.facet(column=alt.Column("panel:N", title=None, sort=list(rows.panel.unique()))))

@@ -1,5 +1,7 @@
 """What the charts of a sweep share: picking a slice of a result, and marks for its cells."""
 
+import re
+from functools import partial
 from typing import Any
 
 import altair as alt
@@ -13,6 +15,7 @@ from emosight.core.provenance import settings_of
 from emosight.reporting import theme
 
 CHANGE = "Change in score from baseline"
+ODD, EVEN = "in the steered direction (odd part)", "shared by both signs (even part)"
 
 
 def pick(data: xr.Dataset, axis: str, value: Any) -> xr.Dataset:
@@ -35,7 +38,14 @@ def dose_title(data: xr.Dataset) -> str:
 
 
 def heading(data: xr.Dataset, text: str) -> alt.Title:
-    return alt.Title(text, subtitle=f"{data.direction.item()}, scored by {data.scorer.item()}")
+    return alt.Title(
+        text, subtitle=f"Direction: {data.direction.item()}. Scorer: {short(data.scorer.item())}"
+    )
+
+
+def short(scorer: str) -> str:
+    """A scorer's name without its model's owner or folder."""
+    return re.sub(r"(^|@)[^:@]*/(?=.)", r"\1", scorer)
 
 
 def signed(rows: pd.DataFrame) -> pd.DataFrame:
@@ -66,8 +76,9 @@ def broken_cells(rows: pd.DataFrame, x: alt.X, y: alt.Y) -> list[alt.Chart]:
 def dots_with_intervals(y: alt.Y, title: str, value: str = "estimate", **encoding: Any) -> Any:
     """A dot on a line from `low` to `high` in each row, beside a line at zero."""
     base = alt.Chart().encode(y=y, **encoding)
+    x = partial(alt.X, title=title, axis=alt.Axis(tickCount=4))
     return alt.layer(
         theme.reference_line(x=0),
-        base.mark_rule(strokeWidth=2).encode(x=alt.X("low:Q", title=title), x2="high:Q"),
-        base.mark_circle(size=70, opacity=1).encode(x=alt.X(f"{value}:Q", title=title)),
+        base.mark_rule(strokeWidth=2).encode(x=x("low:Q"), x2="high:Q"),
+        base.mark_circle(size=70, opacity=1).encode(x=x(f"{value}:Q")),
     )

@@ -9,12 +9,15 @@ from emosight.analysis.geometry import clearest_layer
 from emosight.analysis.probes.comparisons import best_cell, main_kind, nonlinear_kinds
 from emosight.analysis.probes.kinds import KINDS
 from emosight.analysis.verdicts.training import checkpoint_probes
+from emosight.analysis.verdicts.wording import capitalised, read_from
 from emosight.core.folder import StudyFolder
 from emosight.reporting.charts import geometry as shapes
 from emosight.reporting.charts import probes as scores
 from emosight.reporting.sections.blocks import Block, Figure, Table
 
 _SIDES = {-1: "low", 0: "midpoint", 1: "high"}
+CEILING = 0.95
+"""A score from here up leaves no room to tell layers apart."""
 
 
 def decoding(folder: StudyFolder) -> Iterator[Block]:
@@ -27,7 +30,7 @@ def decoding(folder: StudyFolder) -> Iterator[Block]:
             f"How well {kind} probes decode each layer",
             "Scores on held-out groups of texts, with 95% intervals. A dashed line is the best that the texts' words, "
             "length or punctuation, or the other axis, achieve without the model. A dotted line is the score that "
-            "the best layer stays under in 95% of label shuffles.",
+            "the best layer stays under in 95% of label shuffles." + _easy(probes.sel(kind=kind)),
             scores.probe_accuracy(probes, kind=kind),
         )
     yield Table(
@@ -42,7 +45,7 @@ def decoding(folder: StudyFolder) -> Iterator[Block]:
             "transfer",
             "Transfer to an unseen type of text",
             "At each target's best layer, a probe trained on the other types is scored on this one, with 95% "
-            "intervals. A probe that reads one type's style would fall to chance, the dashed line.",
+            "intervals. A probe that reads one type's style would fall to chance.",
             scores.transfer(probes),
         )
     if nonlinear_kinds(probes):
@@ -114,6 +117,26 @@ def _plane(geometry: xr.Dataset) -> Iterator[Block]:
         "halves of the stimuli. Where that is near 0, a small angle or a large one means nothing.",
         shapes.cosine(geometry),
     )
+
+
+def _easy(one: xr.Dataset) -> str:
+    """Sentences on what makes these scores say little about depth, where something does."""
+    notes = []
+    first = one.score.sel(layer=one.layer.min())
+    for pooling in one.pooling.values if one.sizes["layer"] > 1 else ():
+        if names := [str(t) for t in one.target.values if first.sel(target=t, pooling=pooling) >= CEILING]:
+            notes.append(
+                f" {capitalised(read_from(pooling))}, scores for {' and '.join(names)} are already at the ceiling at "
+                f"layer {first.layer.item()}, so they cannot show where the model works anything out."
+            )
+    words = one.baseline.reindex(surface=["words"]).max("surface")
+    style = ".2f" if KINDS[one.kind.item()].rated else ".0%"
+    halfway = words >= (1 + one.chance) / 2
+    if high := [f"{float(words.sel(target=t)):{style}} for {t}" for t in one.target.values[halfway.values]]:
+        notes.append(
+            f" The words alone reach {' and '.join(high)}, so much of what the probes read is in these texts' wording."
+        )
+    return "".join(notes)
 
 
 def _best_probes(probes: xr.Dataset) -> pd.DataFrame:

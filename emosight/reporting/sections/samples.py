@@ -6,6 +6,7 @@ import pandas as pd
 import xarray as xr
 
 from emosight.core.folder import StudyFolder
+from emosight.reporting.featured import RULE
 from emosight.reporting.generations import generations
 from emosight.reporting.sections.blocks import Block, Table
 
@@ -16,7 +17,7 @@ def samples(folder: StudyFolder) -> Iterator[Block]:
     sweep = generations(folder)
     if sweep is None:
         return
-    layer, dose = sweep.strongest()
+    layer, dose = sweep.featured()
     data = sweep.data.isel(direction=0, layer=layer, item=slice(SHOWN))
     alpha = abs(data.dose[dose].item())
 
@@ -29,16 +30,11 @@ def samples(folder: StudyFolder) -> Iterator[Block]:
         {"Prompt": data["prompt"].to_numpy(), **steered(-alpha), **baseline, **steered(alpha)}
     )
     along = f" along {data.direction.item()}" if "direction" in data.coords else ""
-    why = (
-        "where the score followed the steering most"
-        if "effect" in data
-        else "in the middle of an unscored sweep"
-    )
-    gate = " Settings that stay coherent are preferred." if "coherent" in data else ""
+    where = f"the featured cell. {RULE}" if "effect" in data else "the middle of an unscored sweep."
     yield Table(
         "sample_generations",
         f"Steering{along} at layer {data.layer.item()}",
-        f"A sample: the first {len(rows)} of {sweep.data.sizes['item']:,} generations at each dose, {why}.{gate}",
+        f"A sample: the first {len(rows)} of {sweep.data.sizes['item']:,} generations at each dose, from {where}",
         rows,
     )
 

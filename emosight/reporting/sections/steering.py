@@ -6,6 +6,7 @@ import pandas as pd
 import xarray as xr
 
 from emosight.analysis import changes
+from emosight.analysis.cells import NEAR_THE_TOP
 from emosight.analysis.comparisons import asked, child_sweeps
 from emosight.analysis.effects import effects
 from emosight.analysis.profiles import profiles, studied_directions, with_axes
@@ -14,12 +15,17 @@ from emosight.core.provenance import settings_of
 from emosight.reporting import theme
 from emosight.reporting.charts import steering, steering_checks, steering_comparisons
 from emosight.reporting.charts.steering_parts import one_view
+from emosight.reporting.featured import RULE, featured_cell
 from emosight.reporting.sections.blocks import Block, Figure, Table
 
 MOST_DIRECTIONS = 4
 """Of a sweep's directions, this many get charts of their own."""
 
 _CROSSES = f"A cross marks a cell that is under {changes.COHERENT:.0%} coherent."
+_PANELS = (
+    "Left: the scores, with the unsteered baseline dashed and its interval as a grey bar on the axis. "
+    "Right: each prompt's change from its own baseline."
+)
 
 
 def sweep_effects(folder: StudyFolder) -> Iterator[Block]:
@@ -35,18 +41,25 @@ def sweep_effects(folder: StudyFolder) -> Iterator[Block]:
     )
     by_layer = found.sizes["layer"] > 1
     for name, stem, of in _directions(studied_directions(found)):
+        layer, alpha = featured_cell(theme.tidy(one_view(found, name, None)[["effect", "coherence"]]))
+        cell = f"the featured cell (layer {layer}, dose {alpha:g})"
         if by_layer:
             chart = steering.layer_profile(found, direction=name)
-            yield Figure(f"layer_profile{stem}", f"Steering{of} at each layer", bands, chart)
+            caption = f"At the dose of {cell}. {RULE} {_PANELS} {bands}"
+            yield Figure(f"layer_profile{stem}", f"Steering{of} at each layer", caption, chart)
         if found.sizes["alpha"] > 1 or not by_layer:
             chart = steering.dose_response(found, direction=name)
-            yield Figure(f"dose_response{stem}", f"Steering{of} at each dose", bands, chart)
+            caption = f"At the layer of {cell}, drawn as above." if by_layer else f"{_PANELS} {bands}"
+            yield Figure(f"dose_response{stem}", f"Steering{of} at each dose", caption, chart)
         if "odd" in found:
             yield Figure(
                 f"asymmetry{stem}",
                 f"Asymmetry{of}",
-                "The odd part, (Δ₊ − Δ₋)/2, is the direction's effect. The even part, (Δ₊ + Δ₋)/2, is what "
-                "both signs share: asymmetry, but also a bounded score, or what any push does.",
+                "With Δ₊ and Δ₋ the two signs' changes, (Δ₊ − Δ₋)/2 is how far the score moves in the steered "
+                "direction. (Δ₊ + Δ₋)/2 is the shift that both share: one sign may be stronger, but a score near "
+                "its ceiling gives that too, and so does a model that any push moves."
+                + f" At the dose of {cell}."
+                * by_layer,
                 steering.asymmetry(found, direction=name),
             )
         caption = f"Findings rest only on coherent cells. {_CROSSES}"
@@ -57,7 +70,9 @@ def sweep_effects(folder: StudyFolder) -> Iterator[Block]:
 
 
 def sweep_checks(folder: StudyFolder) -> Iterator[Block]:
-    if (windows := folder.get("windows")) is not None:
+    scored = folder.get("scored")
+    one_layer = scored is not None and scored.sizes.get("layer", 1) == 1
+    if (windows := folder.get("windows")) is not None and not one_layer:
         for name, stem, of in _directions(studied_directions(with_axes(windows, "direction"))):
             yield from _windows(windows, name, stem, of)
     if (controls := folder.get("controls")) is not None:
@@ -65,11 +80,13 @@ def sweep_checks(folder: StudyFolder) -> Iterator[Block]:
             yield Figure(
                 f"controls{stem}",
                 f"Controls{of}",
-                "Each cell was chosen on other prompts than these. Each dot is one direction; lines are 95% "
-                "intervals over prompts. A causal verdict needs the odd part to beat the grey dots.",
+                "Each cell was chosen on other prompts than these, so it need not be the featured one. Whether "
+                f"steering works is tested at the lowest dose that gives {NEAR_THE_TOP:.0%} of the strongest effect "
+                "on those. Each dot is one direction, and lines are 95% intervals over prompts. A causal verdict "
+                "needs the green dot to beat the light grey ones in the steered direction.",
                 steering_checks.controls(controls, direction=name),
             )
-    if (scored := folder.get("scored")) is not None and scored.sizes.get("scorer", 1) > 1:
+    if scored is not None and scored.sizes.get("scorer", 1) > 1:
         caption = (
             "A scorer is a proxy. Those that measure the same thing should agree, and others should not."
         )
@@ -82,19 +99,23 @@ def sweep_comparisons(folder: StudyFolder) -> Iterator[Block]:
     scored, bands = folder.get("scored"), f"Bands are 95% intervals over prompts. {_CROSSES}"
     if asked(folder, "calibrated") and profiles(scored) and "raw" in child_sweeps(folder):
         chart = steering_comparisons.calibrated(scored, child_sweeps(folder)["raw"])
-        yield Figure("calibrated", "Raw against calibrated doses", bands, chart)
+        caption = (
+            "The relative dose that does most over all layers, beside the raw dose that is nearest to it at its "
+            f"strongest layer. Each is averaged over the signs. {bands}"
+        )
+        yield Figure("calibrated", "Raw against calibrated doses", caption, chart)
     if asked(folder, "independence") and len(profiles(scored)) > 1:
         yield Figure(
             "cross_effects",
             "Cross effects",
-            "Each axis is steered at its strongest cell, and measured on prompts that had no part in choosing "
-            "it. Lines are 95% intervals. A tick is what the scorer's cross-talk on the stimuli would give.",
+            "Each axis is steered at a cell that half of the prompts chose, and measured on the other half. Lines "
+            "are 95% intervals. A tick is what the scorer's own mixing of the axes, on the stimuli, would give.",
             steering_comparisons.cross_effects(scored, folder.get("controls")),
         )
     if asked(folder, "architectures") and (models := child_sweeps(folder)):
-        yield Figure(
-            "architectures", "Models by relative depth", bands, steering_comparisons.architectures(models)
-        )
+        chart = steering_comparisons.architectures(models)
+        caption = f"Each model at the dose that does most over its coherent layers, averaged over the signs. {bands}"
+        yield Figure("architectures", "Models by relative depth", caption, chart)
 
 
 def _directions(names: list[str]) -> Iterator[tuple[str, str, str]]:
@@ -106,9 +127,7 @@ def _directions(names: list[str]) -> Iterator[tuple[str, str, str]]:
 
 
 def _windows(windows: xr.Dataset, name: str, stem: str, of: str) -> Iterator[Block]:
-    rows = theme.tidy(one_view(windows, name, None)).query("found")
-    if rows.empty or (rows.start == rows.end).all():
-        return
+    rows = theme.tidy(one_view(windows, name, None))
     yield Figure(
         f"windows{stem}",
         f"Causal windows{of}",
@@ -121,7 +140,11 @@ def _windows(windows: xr.Dataset, name: str, stem: str, of: str) -> Iterator[Blo
         bound = rows.get(f"{part}_is_bound", pd.Series(False, rows.index)).map({True: ", a bound", False: ""})
         table[part.title()] = _spans(rows, part, ".1f") + bound
     table["Width, of depth"] = _spans(rows, "width_depth", ".0%")
-    caption = "In layers, with intervals over prompts."
+    table["Peak"] = table["Peak"].where(rows.found, "no window")
+    caption = (
+        "In layers, with intervals over prompts. An edge is a bound where the layers beyond it are incoherent or "
+        "unswept. A dose has no window where none of its coherent layers is significant over the whole grid."
+    )
     yield Table(
         f"window_edges{stem}", f"The windows' edges{of}", caption, pd.DataFrame(table).sort_values("Dose")
     )
@@ -129,4 +152,8 @@ def _windows(windows: xr.Dataset, name: str, stem: str, of: str) -> Iterator[Blo
 
 def _spans(rows: pd.DataFrame, name: str, form: str) -> pd.Series:
     columns = [name, f"{name}_low", f"{name}_high"]
-    return rows[columns].apply(lambda row: "{1:{0}} ({2:{0}} to {3:{0}})".format(form, *row), axis=1)
+    return (
+        rows[columns]
+        .apply(lambda row: "{1:{0}} ({2:{0}} to {3:{0}})".format(form, *row), axis=1)
+        .where(rows.found)
+    )
