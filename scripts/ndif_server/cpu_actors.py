@@ -10,12 +10,21 @@ from ndif.services.ray.sandbox.model import SandboxModelDeployment
 from nnsight.modeling.huggingface import HuggingFaceModel
 from nnsight.modeling.mixins.remotable import Remotable
 
+HAS_ONEDNN = torch.backends.mkldnn.is_available()
+
+
+def onednn_linear(layer, x):
+    """The same product as torch's default, MKL's, which runs at half the speed on AMD processors."""
+    return torch.ops.mkldnn._linear_pointwise(x, layer.weight, layer.bias, "none", [], "")
+
 
 @ray.remote(num_cpus=0, max_restarts=-1)
 class Model(SandboxModelDeployment):
     def load_from_disk(self):
         torch.cuda.synchronize = lambda: None  # Called after every request.
-        host.RUNNER_ENV += ("HF_HUB_OFFLINE", "HF_HUB_CACHE")
+        if self.dtype == torch.float32 and HAS_ONEDNN:
+            torch.nn.Linear.forward = onednn_linear
+        host.RUNNER_ENV += ("HF_HUB_OFFLINE", "HF_HUB_CACHE", "OMP_WAIT_POLICY")
         host.spawn = functools.partial(host.spawn, timeout=300)  # A busy machine needs more than 30 s.
         model = HuggingFaceModel.from_model_key(
             self.model_key, dispatch=True, dtype=self.dtype_name, device="cpu"

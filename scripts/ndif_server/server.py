@@ -23,6 +23,8 @@ PATIENCE = 600  # Seconds for any one part to come up.
 RESTARTED = ("api", "ray", "redis")
 # Postgres refuses to run as root.
 UNPRIVILEGED = ("unshare", "--map-user=1", "--map-group=1")
+# Keep freed memory, as a GPU's allocator does. Otherwise every step faults its cache in afresh.
+MALLOC = ("mmap_max=0", f"trim_threshold={2**32}", "arena_max=1")
 
 
 class Server:
@@ -49,6 +51,8 @@ class Server:
             "HF_HUB_CACHE": constants.HF_HUB_CACHE,
             "HF_HUB_OFFLINE": "1",
             "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", str(len(os.sched_getaffinity(0)))),
+            "OMP_WAIT_POLICY": "passive",  # The model and the sandbox take turns on the same cores.
+            "GLIBC_TUNABLES": ":".join(f"glibc.malloc.{setting}" for setting in MALLOC),
             "NNSIGHT_CONFIG": str(state / "nnsight.yaml"),
             "GRPC_ENABLE_FORK_SUPPORT": "0",
             "RAY_AUTH_MODE": "token",
@@ -70,6 +74,7 @@ class Server:
             "NDIF_HOST": HOST,
             "NDIF_MODEL_IMPORT_PATH": "cpu_actors.Model",
             "NDIF_CONTROLLER_IMPORT_PATH": "cpu_actors.Controller",
+            "NDIF_DEFAULT_PADDING_BIAS": str(2 * 2**30),  # Room for a request, near an 8B model's.
             "NDIF_SANDBOX_POOL_SIZE": "1",
             "NDIF_AUTOSCALING_MAX_REPLICAS": "1",
             "NDIF_STATUS_TTL_S": "1",

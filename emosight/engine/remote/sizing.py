@@ -59,7 +59,9 @@ class Sizing:
     def _token_bytes(self, rows: list[int]) -> float:
         """A block's working memory, the cache, and the logits, of which the sandbox makes copies."""
         work, architecture = self.work, self.architecture
-        values = 16 * architecture.hidden + bool(self._steps) * architecture.cached_values
+        read = 1 - self._steps / self._tokens[rows].max()  # The share of tokens that go through at once.
+        cached = bool(self._steps) * architecture.cached_values
+        values = max(read * (16 * architecture.hidden + cached), cached)
         logit_bytes = 0.0
         if isinstance(work, Generate):
             logit_bytes = len(rows) * (32 if work.temperature else 8)
