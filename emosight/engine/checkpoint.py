@@ -16,8 +16,8 @@ from transformers.utils import cached_file
 from emosight.core.errors import EmosightError
 from emosight.core.settings.engine import LoadSettings
 
-_WEIGHT_FILES = ("*.safetensors", "pytorch_model*.bin", "*config.json", "modeling_*.py")
-_TOKENIZER_FILES = ("tokenizer*", "vocab*", "merges.txt", "*.model", "*.jinja", "*_tokens*.json")
+WEIGHT_FILES = ("*.safetensors", "pytorch_model*.bin", "*config.json", "modeling_*.py")
+TOKENIZER_FILES = ("tokenizer*", "vocab*", "merges.txt", "*.model", "*.jinja", "*_tokens*.json")
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ def _fingerprint(folder: Path) -> str:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").digest()
 
-    patterns = _WEIGHT_FILES + _TOKENIZER_FILES
+    patterns = WEIGHT_FILES + TOKENIZER_FILES
     files = sorted({path for pattern in patterns for path in folder.glob(pattern) if path.is_file()})
     with ThreadPoolExecutor() as threads:
         return hashlib.sha256(b"".join(threads.map(digest, files))).hexdigest()[:40]

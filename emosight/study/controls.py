@@ -18,6 +18,7 @@ from emosight.core.settings.base import takes
 from emosight.core.settings.causal import ControlSettings
 from emosight.core.settings.representation import DirectionSettings
 from emosight.core.store import Store, model_identity
+from emosight.engine.model import require_model
 from emosight.study.arms import Arms
 from emosight.study.scores import check_scorers, rate, score
 
@@ -51,6 +52,7 @@ def controls(
     pass `scorers` only where they were Python functions.
     """
     settings = ControlSettings.parse(options)
+    model = require_model(model).on(client)
     require(activations, "activations from extract", "activation")
     require(scored, "a scored sweep", "text", "baseline_text", "score")
     require_same_model("activations", activations.attrs, model.provenance)
@@ -85,7 +87,8 @@ def controls(
         runs = xr.concat(found, "arm", coords="minimal", compat="override", join="exact")
         runs["baseline_text"] = scored.baseline_text.reset_coords(drop=True).sel(prompt=prompts)
         runs = runs.transpose("arm", "prompt", "sign", ...).assign_attrs(scored.attrs)
-        result = score(runs, model=model, client=client, **scoring)
+        kept = store.folder and store.folder / "scored.nc"
+        result = score(runs, model=model, out=kept, overwrite=True, client=client, **scoring)
         if len(names) > 1:
             result["contrast"] = _contrasts(activations, names, finding, scoring["scorers"])
         result = stamp(result, "controls", scored.attrs, controls=settings.model_dump())

@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 
 import emosight as es
 from emosight.engine import traces
-from emosight.engine.fast import loop
+from emosight.engine.fast import cache, loop, shelf
 from emosight.study.generation import stream_of
 
 VALENCE = tiny.directions().sel(direction="valence")
@@ -21,16 +21,18 @@ def load(family="llama"):
     return es.load(tiny.folder(family), dtype="float32")
 
 
-def test_long_uneven_prompts_and_long_texts_equal_the_reference():
+@pytest.mark.parametrize("kind", [shelf.Shelf, shelf.SummingShelf])
+def test_long_uneven_prompts_and_long_texts_equal_the_reference(kind, monkeypatch):
     """Enough rows and spread for several shelves, bands and passes, and for the cache to grow."""
+    monkeypatch.setattr(cache, "shelf_for", lambda device: kind)
     prompts = ["Go.", "ab " * 30, "abc " * 60]
     doses = np.linspace(0.1, 0.5, 6)
-    runs = es.sweep(load("qwen3"), VALENCE, prompts, alphas=doses, max_new_tokens=70, ignore_eos=True)
-    assert (runs.n_tokens == 70).all()
+    runs = es.sweep(load("qwen3"), VALENCE, prompts, alphas=doses, max_new_tokens=85, ignore_eos=True)
+    assert (runs.n_tokens == 85).all()
     for layer, prompt in enumerate(prompts):
         vector = VALENCE.sel(layer=layer)
         change = adding(layer, -0.5 * vector.norm * vector)
-        expected = Reference(tiny.folder("qwen3")).write(prompt, 70, [change], ignore_eos=True)[0]
+        expected = Reference(tiny.folder("qwen3")).write(prompt, 85, [change], ignore_eos=True)[0]
         assert runs.text.sel(layer=layer, prompt=prompt, alpha=0.5, sign=-1) == expected
 
 

@@ -38,9 +38,9 @@ def send_folder(client: Any, folder: str, commit: str, lacking: set[str], sent_t
 
 
 def _pieces(folder: Path) -> Iterator[tuple[str, int, bytes]]:
-    from emosight.engine.checkpoint import _TOKENIZER_FILES, _WEIGHT_FILES
+    from emosight.engine.checkpoint import TOKENIZER_FILES, WEIGHT_FILES
 
-    patterns = (*_WEIGHT_FILES, *_TOKENIZER_FILES, "*.index.json", "configuration_*.py")
+    patterns = (*WEIGHT_FILES, *TOKENIZER_FILES, "*.index.json", "configuration_*.py")
     for path in {path for pattern in patterns for path in folder.glob(pattern) if path.is_file()}:
         with path.open("rb") as file:
             for offset in range(0, path.stat().st_size or 1, PIECE_BYTES):

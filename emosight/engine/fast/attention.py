@@ -2,9 +2,7 @@
 
 from typing import Any, Protocol
 
-import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
 NAME = "emosight"
@@ -33,11 +31,3 @@ def _forward(
 
 
 AttentionInterface.register(NAME, _forward)
-
-
-def mix(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor, scale: float) -> Tensor:
-    """Attention with the query heads folded onto their key head, so that keys and values are read once."""
-    if keys.device.type == "cpu" and keys.shape[0] * keys.shape[1] > 32:
-        # On many short, contiguous blocks, this is twice as fast as the CPU's fused kernel.
-        return torch.add(mask, queries @ keys.mT, alpha=scale).softmax(-1) @ values
-    return scaled_dot_product_attention(queries, keys, values, mask, scale=scale)

@@ -5,8 +5,7 @@ from itertools import pairwise
 import numpy as np
 import torch
 from torch import Tensor
-
-from emosight.engine.fast.attention import mix
+from torch.nn.functional import scaled_dot_product_attention
 
 
 class Band:
@@ -33,7 +32,7 @@ class Band:
         def gather(x: Tensor, rows: Tensor) -> Tensor:
             return x.flatten(0, 1).index_select(0, rows[:lanes].flatten()).view(lanes, heads, -1, width)
 
-        mixed = mix(gather(query, asking), gather(key, seen), gather(value, seen), mask, scale)
+        mixed = _mix(gather(query, asking), gather(key, seen), gather(value, seen), mask, scale)
         computed = mixed.reshape(-1, group, width).index_select(0, source[:count].flatten())
         out.view(-1, group, width).index_copy_(0, target[:count].flatten(), computed)
 
@@ -46,6 +45,14 @@ class Band:
         numbers = (seen, seen[..., span.start :].copy(), source, self._tokens[:, None] * heads + head)
         mask = torch.full((len(span), span.stop), -torch.inf, dtype=query.dtype).triu(span.start + 1)
         return *map(torch.from_numpy, numbers), mask.repeat_interleave(group, 0)
+
+
+def _mix(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor, scale: float) -> Tensor:
+    """Attention with the query heads folded onto their key head, so that keys and values are read once."""
+    if keys.device.type == "cpu" and keys.shape[0] * keys.shape[1] > 32:
+        # On many short, contiguous blocks, this is twice as fast as the CPU's fused kernel.
+        return torch.add(mask, queries @ keys.mT, alpha=scale).softmax(-1) @ values
+    return scaled_dot_product_attention(queries, keys, values, mask, scale=scale)
 
 
 def cut(lanes: np.ndarray, lane: np.ndarray, position: np.ndarray, longest: int) -> list[Band]:

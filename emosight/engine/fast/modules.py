@@ -51,6 +51,8 @@ def can_pack(dtype: torch.dtype) -> bool:
 
 
 def pack_products(module: Any) -> None:
+    # Once it has freed a block this large, glibc reuses the logits' memory and no longer maps it afresh each step.
+    torch.empty(31 * 2**20, dtype=torch.uint8)
     for path, child in list(module.named_modules()):
         if type(child) in (nn.Linear, Conv1D):
             weight = child.weight.T if isinstance(child, Conv1D) else child.weight
