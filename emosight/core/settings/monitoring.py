@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from emosight.core.settings.base import Settings, as_mapping, as_mapping
+from emosight.core.settings.base import Settings, as_mapping
 from emosight.core.settings.engine import DecodingSettings
 from emosight.core.settings.representation import TargetSettings
 
