@@ -124,13 +124,15 @@ def _nonlinear(probes: xr.Dataset) -> Verdict:
     if ceiling < SMALL_GAIN and not (probes.gain_low > 0).any():
         outcome = "contradicted"
     figure = float(gain.value[cell]), float(low[cell]), float(high[cell])
+    linear = float((probes.score - probes.gain).mean())
+    no_room = f" But linear probes already average {linear:.1%} on these texts, which leaves little to gain."
     return Verdict(
         f"{target}_nonlinear",
         f"Nonlinear probes decode {target} better than linear ones",
         outcome,
-        f"The largest gain in accuracy is {with_bounds(*figure, '+.1%')}, allowing for its choice among all layers. "
-        f"It comes from the {best.kind.item()} probe at layer {best.layer.item()}, {read_from(best.pooling.item())}. "
+        f"The largest gain in accuracy is {with_bounds(*figure, '+.1%')}, by the {best.kind.item()} probe at layer "
+        f"{best.layer.item()}, {read_from(best.pooling.item())}, allowing for its choice among all layers. "
         f"Averaged over layers, the gain is at most {number(ceiling, '+.1%')}, and under {SMALL_GAIN:.0%} counts "
-        "as none.",
+        "as none." + no_room * (outcome != "supported" and linear > 1 - SMALL_GAIN),
         *figure,
     )

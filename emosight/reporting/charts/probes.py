@@ -77,7 +77,7 @@ def nonlinear_gain(probes: xr.Dataset) -> alt.TopLevelMixin:
     rows = _rows(probes[names].sel(kind=nonlinear_kinds(probes)))
     curves = theme.line_with_band(
         theme.layer_axis(),
-        alt.Y("gain:Q", title="Gain in accuracy over linear", axis=alt.Axis(format="+.0%")),
+        alt.Y("gain:Q", title="Gain in accuracy over linear", axis=alt.Axis(format=".0%")),
         theme.colour("kind", rows.kind, {}, "Probe"),
         low="gain_low",
         high="gain_high",
