@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from emosight.cli import terminal
+from emosight.core.errors import EmosightError
 from emosight.core.provenance import PACKAGES
 
 MOST_ROWS = 24
@@ -18,7 +19,7 @@ def summarise(result: Any, path: Path, *, in_full: bool = False) -> None:
     kind = result.attrs.get("emosight_kind", "a result without provenance")
     model = f" of {result.attrs['model']}" if "model" in result.attrs else ""
     terminal.line(f"{path}: {kind}{model}", "bold")
-    terminal.line(", ".join(f"{size:,} {dim}" for dim, size in result.sizes.items()))
+    terminal.line(" × ".join(f"{dim} ({size:,})" for dim, size in result.sizes.items()))
     if in_full:
         _details(result)
     if kind == "verdicts":
@@ -45,7 +46,10 @@ def rows_of(data: xr.Dataset, *columns: str) -> pd.DataFrame:
 def _details(result: Any) -> None:
     attrs = result.attrs
     variables = result.data_vars if isinstance(result, xr.Dataset) else {result.name: result}
-    rows = [(name, f"({', '.join(map(str, values.dims))})") for name, values in variables.items()]
+    by_dims: dict[str, list[str]] = {}
+    for name, values in variables.items():
+        by_dims.setdefault(", ".join(map(str, values.dims)), []).append(str(name))
+    rows = [("variables", f"{', '.join(names)} ({dims})") for dims, names in by_dims.items()]
     rows += [
         (name, attrs[name]) for name in ("model_commit", "model_type", "dtype", "backend") if name in attrs
     ]
@@ -63,10 +67,12 @@ def _headline(result: xr.Dataset, kind: str) -> None:
     title, tabulate = HEADLINES[kind]
     try:
         rows = tabulate(result)
-    except KeyError:
+    except (KeyError, EmosightError):
         return  # a user has cut the result down and stored it again
     more = f" (the first {MOST_ROWS} of {len(rows):,})" if len(rows) > MOST_ROWS else ""
     terminal.line(f"\n{title}{more}" + (": none" if rows.empty else ""), "bold")
+    if "scorer" in rows and rows["scorer"].nunique() == 1:
+        terminal.line(f"Scorer: {rows.pop('scorer').iloc[0]}")
     if not rows.empty:
         terminal.frame(rows.head(MOST_ROWS))
 
@@ -99,7 +105,16 @@ def _scored(scored: xr.Dataset) -> pd.DataFrame:
 
 
 def _windows(windows: xr.Dataset) -> pd.DataFrame:
-    return rows_of(windows, "peak", "start", "end", "height").dropna(subset="peak")
+    return rows_of(windows, "found", "peak", "start", "end", "height")
+
+
+def _controls(controls: xr.Dataset) -> pd.DataFrame:
+    from emosight.analysis import changes
+
+    moved = changes.odd_part(changes.change(changes.checked(controls))).mean("prompt")
+    rows = moved.to_dataframe("moved").reset_index()
+    by_kind = rows.groupby(["scorer", "target", "cell", "layer", "alpha", "kind"], sort=False, dropna=False)
+    return by_kind["moved"].agg(arms="size", mean="mean", highest="max").reset_index()
 
 
 def _geometry(geometry: xr.Dataset) -> pd.DataFrame:
@@ -149,8 +164,9 @@ HEADLINES: dict[str, tuple[str, Callable[[xr.Dataset], pd.DataFrame]]] = {
     "geometry": ("Most reliable layers", _geometry),
     "readout": ("Pearson r with the ratings", _readout),
     "scored": ("Means over the grid", _scored),
-    "effects": ("Strongest coherent cells", _effects),
-    "windows": ("Windows found", _windows),
+    "effects": ("Each sign's largest change in score among the coherent cells", _effects),
+    "windows": ("Windows, in layers; none is found without a significant coherent cell", _windows),
+    "controls": ("Change in score in the steered direction, on held-out prompts", _controls),
     "ratings": ("Effects by the raters", _ratings),
     "atlas": ("Cosines with the axes, and top tokens", _atlas),
     "suppression": ("Affect removed", _suppression),
