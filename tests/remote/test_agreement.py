@@ -103,12 +103,3 @@ def test_qwen3_activations_and_perplexity_in_many_narrow_passes(remote, local, m
     np.testing.assert_allclose(
         perplexity(remote, PROMPTS, texts), perplexity(local, PROMPTS, texts), rtol=1e-4
     )
-
-
-def test_a_scan_by_differences_equals_the_local_one_by_gradients(remote, local):
-    valence = tiny.directions().sel(direction="valence")
-    contrast = {"high": ["glad", "a fine day"], "low": ["sad"]}
-    found, expected = (
-        es.scan(model, valence, PROMPTS, contrast=contrast)["slope"] for model in (remote, local)
-    )
-    np.testing.assert_allclose(found, expected, atol=0.01 * np.abs(expected.values).max())

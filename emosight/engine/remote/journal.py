@@ -2,13 +2,16 @@
 
 import hashlib
 import json
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from emosight.core.files import replacing
-from emosight.engine.work import Work
+from emosight.engine.work import Generate, Work
 
 
 class Journal:
@@ -44,7 +47,10 @@ class Journal:
 
 
 def _row_marks(work: Work, server: str) -> list[str]:
-    settings = repr(replace(work, rows=(), vectors=work.vectors[:0]))
+    # A sweep's table of vectors changes with its grid, so there only those that a row uses count.
+    table = work.vectors[:0] if isinstance(work, Generate) else work.vectors
+    with np.printoptions(formatter={"all": repr}, threshold=sys.maxsize):
+        settings = _digest(repr(replace(work, rows=(), vectors=table)).encode())
     vectors = [_digest(vector.tobytes()) for vector in work.vectors]
     marks = []
     for row in work.rows:

@@ -17,8 +17,9 @@ def norms_work(work: Slope) -> Pool:
 
 
 def step_sizes(work: Slope, norms: np.ndarray, dtype: str) -> np.ndarray:
+    """Powers of two, so that a resumed scan, which measures other rows, knows its earlier jobs."""
     share = FINE_STEP if dtype == "float32" else COARSE_STEP
-    return share * np.median(norms, axis=0) / np.linalg.norm(work.vectors, axis=1)
+    return np.exp2(np.log2(share * np.median(norms, axis=0) / np.linalg.norm(work.vectors, axis=1)).round())
 
 
 def stepped(work: Slope, steps: np.ndarray) -> Likelihood:
