@@ -11,11 +11,13 @@ import pytest
 import tiny
 from nnsight import CONFIG
 from nnsight.schema.response import ResponseModel
+from reference import Reference
 from relay import Relay
 
 import emosight as es
 from emosight.core.interventions import Edit
 from emosight.engine.remote import client, dispatch, queue
+from emosight.engine.remote.backend import EMBEDDING_IS_INPUT
 from emosight.engine.remote.faults import Lost
 from emosight.engine.remote.journal import Journal
 from emosight.engine.work import Generate, Row
@@ -97,6 +99,13 @@ def test_layer_0s_input_is_refused_before_any_work_where_it_is_not_the_embedding
     with pytest.raises(es.EmosightError, match="cannot steer the input of layer 0 of a gpt2 model"):
         es.sweep(model, tiny.directions(), ["Hi"], layers=[0, 1], site="input", unit="raw")
     assert model.backend.traffic.requests == 0
+
+
+@pytest.mark.parametrize("family", sorted(EMBEDDING_IS_INPUT))
+def test_where_layer_0s_input_is_taken_to_be_the_embedding_it_is(family):
+    reference, tokens = Reference(tiny.folder(family)), [5, 9, 5]
+    embedded = reference.module.get_input_embeddings().weight[tokens].detach()
+    np.testing.assert_array_equal(reference.run(tokens)[1]["input"][0], embedded)
 
 
 class Line:

@@ -67,8 +67,8 @@ class RemoteBackend:
         """Asks the server nothing."""
         self._require_possible(work)
         if isinstance(work, Slope):
-            memory, requests = self.estimate(slopes.stepped(work, np.ones(len(work.points))))
-            return memory, requests + 1
+            memory, count = self.estimate(slopes.stepped(work, np.ones(len(work.points))))
+            return memory, count + 1
         sizing = Sizing(work, self.architecture)
         requests = sizing.requests(work.order())
         # A result is held packed, unpacked, and as arrays.

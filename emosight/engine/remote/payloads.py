@@ -73,7 +73,7 @@ def results_of(work: Work, saved: dict[str, Any]) -> Results:
     """For the rows of all of a request's passes, in their order."""
     if isinstance(work, Generate):
         passes = [general.generation_results(work, output) for output in saved["outputs"]]
-        passes = [results | {"finite": results["finite"].all(1)} for results in passes]
+        passes = [results | {"finite": np.all(results["finite"], axis=1)} for results in passes]
     else:
         passes = [{name: values.numpy() for name, values in output.items()} for output in saved["outputs"]]
     return {name: np.concatenate([results[name] for results in passes]) for name in passes[0]}
