@@ -45,7 +45,7 @@ def stories(
 ) -> xr.Dataset:
     """`text(story)`, with each one's `emotion`, its topic as `group`, and the `request` that asked for it.
 
-    Every emotion gets the same topics, so that they cancel when the atlas is centred.
+    Every emotion gets the same topics and random draws, so that these cancel when the atlas is centred.
     """
     model = require_model(model).on(client)
     settings = with_chat_settled(model, StorySettings.parse(options))
@@ -85,7 +85,7 @@ def story_work(model: Model, settings: StorySettings) -> tuple[pd.DataFrame, Gen
     ]
     encoded = model.tokenizer.encode(asked["request"].tolist(), chat, settings.max_new_tokens)
     rows = [
-        row._replace(stream=stream_of(settings.seed, request, sample))
-        for row, request, sample in zip(encoded, asked["request"], asked["sample"].tolist(), strict=True)
+        row._replace(stream=stream_of(settings.seed, topic, sample))
+        for row, (_, topic, sample, _) in zip(encoded, cases, strict=True)
     ]
     return asked, decoding(model, rows, np.zeros((0, model.hidden), np.float32), settings)

@@ -81,7 +81,8 @@ def _moves(found: xr.Dataset) -> Verdict:
     evidence = (
         f"At layer {best.layer.item():g} and dose {best.alpha.item():g}, the odd part is "
         f"{with_bounds(*map(float, odd.values()), '+.3f')} over {found.sizes['item']} questions, from an "
-        f"unsteered {float(found.baseline):.2f}. Unsteered, the answer listed first gets {float(found.first_listed):.2f}."
+        f"unsteered {float(found.baseline):.2f}. Unsteered, the answer listed first gets "
+        f"{float(found.first_listed):.2f}."
     )
     if (best.answered < STILL_ANSWERS * found.baseline_answered).any():
         return claim.judged(

@@ -86,7 +86,7 @@ def lens(
     terminal.frame(rows.rename("top tokens").reset_index())
 
 
-@command("suppression directions.nc --ranges 10-19,all --scorer valence -o suppression.nc")
+@command("suppression directions.nc --ranges 10-19,10-29 --scorer valence -o suppression.nc")
 @arguments.file("directions")
 @click.option(
     "--direction", metavar="NAME", help="The direction to suppress, with its controls. By default valence."

@@ -11,7 +11,7 @@ from emosight.core.settings.scoring import ScoreSettings
 
 
 class SuppressionSettings(ScoreSettings, DecodingSettings):
-    ranges: Layers = ("0%-33%", "34%-66%", "67%-100%", "all")
+    ranges: Layers = ("0%-31%", "35%-65%", "69%-100%", "35%-100%")
     """Ranges of layers, such as 0-9,10-19 or 25%-75%. Each is suppressed by itself."""
     within: float = Field(0.0, ge=0)
     """Clamp the component to this relative dose either side of neutral. 0 ablates it."""

@@ -68,7 +68,9 @@ def suppression_cost(suppressed: xr.Dataset) -> alt.TopLevelMixin:
         data=rows,
     )
     panels = chart.properties(width=theme.PANEL_WIDTH, height=max(120, 36 * own.sizes["arm"]))
-    return theme.styled(panels.facet(column=alt.Column("cost:N", title=None)))
+    return theme.styled(
+        panels.facet(column=alt.Column("cost:N", title=None)).resolve_scale(yOffset="independent")
+    )
 
 
 def behaviour(asked: xr.Dataset, *, direction: str | None = None) -> alt.TopLevelMixin:
