@@ -49,16 +49,14 @@ def readout(
 ) -> None:
     """Read any texts on the ratings' own scale."""
     from emosight.cli import terminal
-    from emosight.core.inputs.prompts import _read_texts
+    from emosight.core.inputs.prompts import read_texts
 
     if bool(text) == bool(texts):
         raise click.UsageError("Give either texts, or a file of them with --texts.")
     for given in text:
         _refuse_a_file(given, "--texts")
-    items, fitted = (
-        _read_texts(texts, PromptSettings.parse(reading)) if texts else list(text),
-        es.read(readout),
-    )
+    items = read_texts(texts, PromptSettings.parse(reading)) if texts else list(text)
+    fitted = es.read(readout)
     values = es.readout(arguments.load_model(model, load, fitted), fitted, items)["value"].T.to_pandas()
     rows = values.assign(text=items)
     return terminal.print_json(terminal.records(rows)) if as_json else terminal.frame(rows)
