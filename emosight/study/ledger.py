@@ -23,7 +23,7 @@ FREE_TO_CHANGE = {
     *("extract.layers", "extract.pooling"),
     *("sweep.layers", "sweep.alphas", "sweep.signs", "sweep.samples", "prompts", "scorer versions"),
     *("suppression.ranges", "suppression.ordinary", "signed_prompts"),
-    *("behaviour.layers", "behaviour.alphas", "behaviour.controls", "questions"),
+    *("behaviour.layers", "behaviour.alphas", "behaviour.controls", "behaviour.path", "questions"),
 }
 """Finished work is stored by these, so a change to one of them replaces none of it."""
 _ALTERED = "has been changed or damaged since the run that made it"
