@@ -18,7 +18,10 @@ from emosight.core.settings.export import ExportSettings
 def export(
     directions: Path, direction: tuple[str, ...], options: Options, out: Path, overwrite: bool
 ) -> None:
-    """Write a direction and its dose for llama.cpp, or as safetensors."""
+    """Write a direction and its dose for llama.cpp, or as safetensors.
+
+    DIRECTIONS is the result of `emosight directions`. To choose the layer and the dose, run `emosight tune` on it.
+    """
     from emosight.cli import terminal
 
     check_output(out, overwrite)

@@ -12,7 +12,10 @@ from emosight.core.settings.engine import ExtractSettings
 from emosight.core.settings.representation import DirectionSettings, GeometrySettings, ProbeSettings
 
 
-@command("extract --model gpt2 --stimuli texts.csv -o activations.nc")
+@command(
+    "extract --model gpt2 --stimuli texts.csv -o activations.nc",
+    "extract --model gpt2 --stimuli mine.xlsx --text-column Item --valence-column V --midpoint 5 -o acts.nc",
+)
 @arguments.model(required=True)
 @arguments.stimuli
 @flags("options", ExtractSettings)
@@ -20,7 +23,12 @@ from emosight.core.settings.representation import DirectionSettings, GeometrySet
 def extract(
     model: str, load: Options, stimuli: Path | None, reading: Options, options: Options, store: Options
 ) -> Any:
-    """Record each layer's activations for labelled texts."""
+    """Record each layer's activations for labelled texts.
+
+    The table needs the column text, and labels such as valence (negative, neutral, positive) or arousal (low,
+    neutral, high). Name other columns with --text-column and so on. For ratings, give --midpoint here, and later
+    steps will know it.
+    """
     texts = es.read_stimuli(stimuli, **reading)
     return es.extract(es.load(model, **load), texts, **options, **store)
 

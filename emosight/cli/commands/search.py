@@ -1,5 +1,7 @@
 """Finding a layer and a dose without a full sweep."""
 
+import shlex
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +59,13 @@ def scan(directions: Path, options: Options, store: Options, **given: Any) -> An
 @arguments.model()
 @writes("tune", resumable=True)
 def tune(directions: Path, options: Options, store: Options, **given: Any) -> Any:
-    """Find the strongest coherent layer and dose for each sign."""
+    """Find the strongest coherent layer and dose for each sign.
+
+    It needs eight prompts or more, and measures each answer on a third of them that took no part in the choice.
+    It ends with the `emosight export` command for each answer.
+    """
+    from emosight.cli import terminal
+
     tuned = es.tune(**_inputs(directions, **given), **options, **store)
     columns = ["layer", "alpha", "effect", "low", "high", "coherence"]
     _show(
@@ -65,7 +73,25 @@ def tune(directions: Path, options: Options, store: Options, **given: Any) -> An
         f"sweep's {tuned.grid_generations:,} generations",
         tuned[columns].to_dataframe()[columns].reset_index(),
     )
+    for advice in _exports(tuned, directions, options):
+        terminal.line(advice)
+    terminal.line()
     return tuned
+
+
+def _exports(tuned: Any, directions: Path, options: Options) -> Iterator[str]:
+    """The command that takes each sign's answer to llama.cpp, and a caution if held-out prompts left it in doubt."""
+    source = ["emosight", "export", str(directions)]
+    source += ["--direction", str(tuned["direction"].item())] if "direction" in tuned.coords else []
+    source += ["--unit", options["unit"]] if "unit" in options else []
+    for sign in tuned["sign"].values:
+        best, end = tuned.sel(sign=sign), "high" if sign > 0 else "low"
+        shown = sign * best["low"] > 0 and sign * best["high"] > 0
+        yield f"Toward the {end} end" + (":" if shown else ", which the held-out prompts do not confirm:")
+        layer, alpha = best["layer"].item(), sign * best["alpha"].item()
+        yield "  " + shlex.join(
+            [*source, "--layer", str(layer), "--alpha", f"{alpha:g}", "-o", f"{end}.gguf"]
+        )
 
 
 def _show(title: str, rows: Any) -> None:
