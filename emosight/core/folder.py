@@ -7,16 +7,40 @@ from pathlib import Path
 from typing import Any
 
 from emosight.core.errors import EmosightError
+from emosight.core.files import as_path
 from emosight.core.netcdf import read
+from emosight.core.provenance import require
 
 NOTES = "study.json"
+# Each file, in the order in which a study makes them, and a variable that it must have.
+RESULTS = {
+    "activations": "activation",
+    "probes": "score",
+    "directions": None,
+    "geometry": "projection",
+    "readout": "weight",
+    "monitored": "token",
+    "scan": "slope",
+    "tune": "trial_score",
+    "sweep": "text",
+    "scored": "score",
+    "effects": "effect",
+    "windows": "found",
+    "controls": "kind",
+    "ratings": "rating",
+    "stories": "text",
+    "atlas": "position",
+    "atlas_profile": "score",
+    "suppression": "removed",
+    "behaviour": "effect",
+}
 
 
 class StudyFolder:
     """Reads whichever results a folder has, each at most once."""
 
     def __init__(self, path: str | Path, parent: "StudyFolder | None" = None) -> None:
-        self.path = Path(path).expanduser()
+        self.path = as_path(path)
         self.parent = parent
         self._results: dict[str, Any] = {}
         if not self.path.is_dir():
@@ -26,7 +50,10 @@ class StudyFolder:
         """The result in `<name>.nc`, or None."""
         if name not in self._results:
             file = self.path / f"{name}.nc"
-            self._results[name] = read(file) if file.exists() else None
+            result = read(file) if file.exists() else None
+            if result is not None and (variable := RESULTS[name]):
+                require(result, f"{file} to hold {name} results", variable)
+            self._results[name] = result
         return self._results[name]
 
     @property

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from emosight.analysis.verdicts import verdicts
 from emosight.analysis.verdicts.verdict import Outcome
-from emosight.core.files import as_path, replacing
+from emosight.core.files import replacing
 from emosight.core.folder import StudyFolder
 from emosight.core.text import file_stem
 from emosight.reporting import explorer, figures, methods, tables, theme
@@ -37,7 +37,7 @@ class _Item:
 
 def report(folder: str | Path) -> Path:
     """Write `report.html` and `figures/` from whichever results `folder` holds. Returns the report's path."""
-    study = StudyFolder(as_path(folder))
+    study = StudyFolder(folder)
     check(study)
     sections = _sections(study)
     items = [item for folders in sections.values() for items in folders.values() for item in items]

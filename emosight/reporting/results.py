@@ -4,42 +4,20 @@ from itertools import combinations
 from typing import Any
 
 from emosight.core.errors import EmosightError
-from emosight.core.folder import StudyFolder
-from emosight.core.provenance import require, require_same_model
-
-# Each file, in the order in which a study makes them, and a variable that it must have.
-FILES = {
-    "activations": "activation",
-    "probes": "score",
-    "directions": None,
-    "geometry": "projection",
-    "sweep": "text",
-    "scored": "score",
-    "effects": "effect",
-    "windows": None,
-    "controls": None,
-    "ratings": None,
-    "stories": "text",
-    "atlas": "position",
-    "atlas_profile": "score",
-    "suppression": "removed",
-    "behaviour": "effect",
-}
+from emosight.core.folder import RESULTS, StudyFolder
+from emosight.core.provenance import require_same_model
 
 
 def present(folder: StudyFolder) -> dict[str, Any]:
-    return {name: result for name in FILES if (result := folder.get(name)) is not None}
+    return {name: result for name in RESULTS if (result := folder.get(name)) is not None}
 
 
 def check(study: StudyFolder) -> None:
     if not any(present(folder) for folder in study.walk()):
-        names = ", ".join(f"{name}.nc" for name in FILES)
+        names = ", ".join(f"{name}.nc" for name in RESULTS)
         raise EmosightError(f"{study.path} holds no results to report. It needs at least one of {names}.")
     for folder in study.walk():
         results = present(folder)
-        for name, result in results.items():
-            if variable := FILES[name]:
-                require(result, f"{folder.path / name}.nc to hold {name} results", variable)
         for first, second in combinations(results, 2):
             what = f"results in {folder.path / second}.nc, unlike those in {first}.nc,"
             require_same_model(what, results[second].attrs, results[first].attrs)

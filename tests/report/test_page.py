@@ -8,6 +8,7 @@ import altair as alt
 import made_up
 import pandas as pd
 import pytest
+import xarray as xr
 from playwright.sync_api import expect
 
 import emosight as es
@@ -141,3 +142,22 @@ def test_text_stays_text(folder, only_sections, visit):
     expect(page.locator("#vg-tooltip-element")).to_contain_text(shown)
     expect(page.locator("img")).to_have_count(0)
     assert len(list((folder / "figures").glob("*.png"))) == 1
+
+
+def test_a_scan_alone_is_reported_and_one_of_another_model_refused(folder, tmp_path_factory, only_sections):
+    only_sections()
+    scan = xr.Dataset({"slope": (("layer", "prompt"), [[1.0, 2.0]])}, {"layer": [0], "prompt": ["a", "b"]})
+    alone = tmp_path_factory.mktemp("alone")
+    for place in (alone, folder):
+        es.write(scan.assign_attrs(model="another/one", model_commit="fedcba"), place / "scan.nc")
+    assert "another/one" in words(es.report(alone))
+    with pytest.raises(es.EmosightError, match="scan.nc.*another/one"):
+        es.report(folder)
+
+
+@pytest.mark.parametrize("step", [es.report, es.verdicts])
+@pytest.mark.parametrize("name", ["probes", "controls", "atlas"])
+def test_a_misnamed_result_is_refused_by_every_reader_of_a_folder(folder, step, name):
+    es.write(made_up.sweep(), folder / f"{name}.nc")
+    with pytest.raises(es.EmosightError, match=f"{name}.nc.*kind 'sweep'"):
+        step(folder)
