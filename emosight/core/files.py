@@ -1,5 +1,6 @@
 """Writing a file so that it is whole or absent, whatever happens to the process."""
 
+import json
 import os
 import re
 import secrets
@@ -10,6 +11,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -68,3 +70,11 @@ def _remove_abandoned(folder: Path) -> None:
                 dead = owner["host"] == _HOST and not psutil.pid_exists(int(owner["pid"]))
                 if dead or time.time() - file.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
                     file.unlink()
+
+
+def read_json_object(path: Path) -> dict[str, Any]:
+    """One of our own records, which a user may have edited or cut short."""
+    with suppress(OSError, ValueError):
+        if isinstance(content := json.loads(path.read_bytes()), dict):
+            return content
+    raise EmosightError(f"{path} is damaged, or cannot be read. Repair it, or move it away.")

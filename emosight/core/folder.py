@@ -1,13 +1,12 @@
 """A study's folder: the results in it, its notes, and its subfolders."""
 
-import json
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from emosight.core.errors import EmosightError
-from emosight.core.files import as_path
+from emosight.core.files import as_path, read_json_object
 from emosight.core.netcdf import read
 from emosight.core.provenance import require
 
@@ -66,7 +65,7 @@ class StudyFolder:
         """What the recipe said about the study. Empty for results that were made step by step."""
         file = self.path / NOTES
         if file.exists():
-            return json.loads(file.read_text(encoding="utf-8"))
+            return read_json_object(file)
         return self.parent.notes if self.parent else {}
 
     @cached_property

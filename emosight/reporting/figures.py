@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import altair as alt
 import vl_convert
 
-from emosight.core.files import replacing
+from emosight.core.files import read_json_object, replacing
 from emosight.core.text import printable
 
 VEGA_LITE = ".".join(alt.VEGALITE_VERSION.split(".")[:2])
@@ -68,7 +68,7 @@ def export(drawings: Mapping[str, Drawing], folder: Path) -> None:
     files |= {f"{stem}.png": vl_convert.svg_to_png(drawn.svg, PNG_SCALE) for stem, drawn in drawings.items()}
     ledger = folder / LEDGER
     if ledger.exists():
-        earlier = json.loads(ledger.read_bytes())
+        earlier = read_json_object(ledger)
         for file in folder.iterdir():
             if (
                 file.name not in files

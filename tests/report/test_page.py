@@ -161,3 +161,13 @@ def test_a_misnamed_result_is_refused_by_every_reader_of_a_folder(folder, step, 
     es.write(made_up.sweep(), folder / f"{name}.nc")
     with pytest.raises(es.EmosightError, match=f"{name}.nc.*kind 'sweep'"):
         step(folder)
+
+
+@pytest.mark.parametrize("content", ['{"title": "cut sho', "[]"])
+@pytest.mark.parametrize("name", ["study.json", "figures/.emosight-figures"])
+def test_a_damaged_record_is_named(folder, only_sections, name, content):
+    only_sections()
+    (folder / "figures").mkdir(exist_ok=True)
+    (folder / name).write_text(content)
+    with pytest.raises(es.EmosightError, match=f"{name} is damaged"):
+        es.report(folder)
