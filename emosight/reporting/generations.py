@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from emosight.analysis.effects import effects
 from emosight.core.folder import StudyFolder
 from emosight.core.provenance import settings_of
 from emosight.reporting.featured import featured_cell
-from emosight.reporting.results import sweep_file
+from emosight.reporting.results import current_effects, sweep_file
 from emosight.reporting.theme import tidy
 
 _SCORED = ("score", "baseline_score", "coherent", "baseline_coherent")
@@ -46,9 +45,7 @@ def generations(folder: StudyFolder) -> Generations | None:
     runs = folder.get(name)
     arrays = {key: runs[key] for key in ("text", "baseline_text", *_SCORED) if key in runs}
     confidence = None
-    if "score" in runs:
-        stored = folder.get("effects")
-        statistics = stored if _describes(stored, runs) else effects(runs)
+    if "score" in runs and (statistics := current_effects(folder)) is not None:
         arrays |= {key: statistics[key] for key in _STATISTICS if key in statistics}
         confidence = settings_of(statistics, "effects").get("confidence")
     data = xr.Dataset({key: _laid_out(array) for key, array in arrays.items()})
@@ -61,18 +58,6 @@ def generations(folder: StudyFolder) -> Generations | None:
         interval=f"{confidence * 100:g}% interval" if confidence else "interval",
         own_scorers=[measures.index(name) if name in measures else 0 for name in data.direction.to_numpy()],
         data=data,
-    )
-
-
-def _describes(stored: xr.Dataset | None, runs: xr.Dataset) -> bool:
-    """Whether stored effects are those of these runs, and not left from an earlier grid or other settings."""
-    if stored is None:
-        return False
-    grid = set(runs.score.dims) - {"prompt", "sample"}
-    return (
-        grid == set(stored.effect.dims)
-        and all(np.array_equal(stored[dim], runs[dim]) for dim in grid)
-        and all(settings_of(stored, step) == settings_of(runs, step) for step in ("sweep", "score"))
     )
 
 

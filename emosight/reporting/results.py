@@ -3,9 +3,14 @@
 from itertools import combinations
 from typing import Any
 
+import numpy as np
+import xarray as xr
+
+from emosight.analysis import changes
+from emosight.analysis.effects import effects
 from emosight.core.errors import EmosightError
 from emosight.core.folder import RESULTS, StudyFolder
-from emosight.core.provenance import require_same_model
+from emosight.core.provenance import require_same_model, settings_of
 
 
 def present(folder: StudyFolder) -> dict[str, Any]:
@@ -40,3 +45,21 @@ def facts(study: StudyFolder) -> dict[str, str]:
 def sweep_file(folder: StudyFolder) -> str | None:
     """The name of the result that holds the folder's generations: scored if they have been."""
     return next((name for name in ("scored", "sweep") if "text" in present(folder).get(name, ())), None)
+
+
+def current_effects(folder: StudyFolder) -> xr.Dataset | None:
+    """The stored effects, unless the scores beside them have changed since: then those of the scores."""
+    stored, scored = folder.get("effects"), folder.get("scored")
+    if scored is None or (stored is not None and _describes(stored, scored)):
+        return stored
+    return effects(scored, **({} if stored is None else settings_of(stored, "effects")))
+
+
+def _describes(stored: xr.Dataset, scored: xr.Dataset) -> bool:
+    means = changes.change(changes.checked(scored)).mean("prompt")
+    return (
+        set(means.dims) == set(stored.effect.dims)
+        and all(np.array_equal(stored[dim], means[dim]) for dim in means.dims)
+        and all(settings_of(stored, step) == settings_of(scored, step) for step in ("sweep", "score"))
+        and np.allclose(stored.effect.transpose(*means.dims), means)
+    )

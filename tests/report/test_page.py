@@ -12,8 +12,10 @@ import xarray as xr
 from playwright.sync_api import expect
 
 import emosight as es
+from emosight.core.folder import StudyFolder
 from emosight.reporting import tables, theme
 from emosight.reporting.sections.blocks import Figure, Table
+from emosight.reporting.sections.cells import every_cell
 from emosight.reporting.sections.samples import samples
 
 AWKWARD = '</script><img src=x onerror="alert(1)"><!-- {{ 7 * 7 }} &amp; é😀'
@@ -171,3 +173,12 @@ def test_a_damaged_record_is_named(folder, only_sections, name, content):
     (folder / name).write_text(content)
     with pytest.raises(es.EmosightError, match=f"{name} is damaged"):
         es.report(folder)
+
+
+def test_effects_left_from_fewer_prompts_are_not_shown(folder):
+    scored = es.read(folder / "scored.nc")
+    scored["score"] = scored.score.where(scored.prompt != scored.prompt[-1], -0.5)
+    es.write(scored, folder / "scored.nc")
+    es.write(es.effects(scored.isel(prompt=slice(-1))), folder / "effects.nc")
+    (table,) = every_cell(StudyFolder(folder))
+    assert sorted(table.rows.effect) == pytest.approx(sorted(es.effects(scored).effect.values.flat))

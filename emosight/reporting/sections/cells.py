@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from emosight.core.folder import StudyFolder
+from emosight.reporting.results import current_effects
 from emosight.reporting.sections.blocks import Block, Table
 from emosight.reporting.theme import tidy
 
@@ -11,7 +12,7 @@ _VALUES = ("effect", "low", "high", "p_value", "significant", "coherence", "abso
 
 
 def every_cell(folder: StudyFolder) -> Iterator[Block]:
-    if (effects := folder.get("effects")) is None:
+    if folder.get("effects") is None or (effects := current_effects(folder)) is None:
         return
     place = [name for name in _PLACE if name in effects.coords]
     varying = [name for name in place if effects[name].size > 1]

@@ -8,7 +8,6 @@ import xarray as xr
 from emosight.analysis import changes
 from emosight.analysis.cells import NEAR_THE_TOP
 from emosight.analysis.comparisons import asked, child_sweeps
-from emosight.analysis.effects import effects
 from emosight.analysis.profiles import profiles, studied_directions, with_axes
 from emosight.core.folder import StudyFolder
 from emosight.core.provenance import settings_of
@@ -16,6 +15,7 @@ from emosight.reporting import theme
 from emosight.reporting.charts import steering, steering_checks, steering_comparisons
 from emosight.reporting.charts.steering_parts import one_view
 from emosight.reporting.featured import RULE, featured_cell
+from emosight.reporting.results import current_effects
 from emosight.reporting.sections.blocks import Block, Figure, Table
 
 MOST_DIRECTIONS = 4
@@ -29,9 +29,7 @@ _PANELS = (
 
 
 def sweep_effects(folder: StudyFolder) -> Iterator[Block]:
-    found, scored = folder.get("effects"), folder.get("scored")
-    if found is None and scored is not None:
-        found = effects(scored)
+    found = current_effects(folder)
     if found is None or not {"layer", "alpha", "sign"} <= set(found.coords):
         return
     found = with_axes(found, "direction", "layer", "alpha")
