@@ -2,10 +2,12 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
+import xarray as xr
 from simulated import ARTEFACTS, World, as_raw, hill, save, two_axes
 
 import emosight as es
 from emosight.core.folder import StudyFolder
+from emosight.reporting.charts.steering_parts import pick
 from emosight.reporting.featured import featured_cell
 from emosight.reporting.figures import draw
 from emosight.reporting.sections.blocks import Figure
@@ -73,3 +75,10 @@ def test_the_smallest_sweep_is_drawn(tmp_path):
     scored = world.sweep()
     save(tmp_path, scored=scored, windows=es.windows(scored), controls=world.controls(scored))
     assert set(drawn(tmp_path)) == {"dose_response", "coherence", "controls"}
+
+
+def test_a_slice_can_be_picked_from_a_result_that_is_that_slice_already():
+    one = xr.Dataset({"value": ("layer", [1.0, 2.0])}, {"layer": [3, 4]}).sel(layer=4)
+    assert pick(one, "layer", 4).value == 2
+    with pytest.raises(es.EmosightError, match="no layer 3"):
+        pick(one, "layer", 3)

@@ -19,6 +19,7 @@ ODD, EVEN = "in the steered direction (odd part)", "shared by both signs (even p
 
 
 def pick(data: xr.Dataset, axis: str, value: Any) -> xr.Dataset:
+    data = with_axes(data, axis)
     known = data[axis].data.tolist()
     if value not in known:
         raise EmosightError(f"This result has no {axis} {value!r}. {suggestion(value, known)}")
