@@ -12,6 +12,7 @@ import emosight as es
 from emosight.cli.arguments import FILE, scheduler
 from emosight.cli.flags import Command
 from emosight.core.errors import EmosightError
+from emosight.core.files import as_path, require_writable
 
 
 def output(example: str) -> Callable[[Command], Command]:
@@ -46,15 +47,9 @@ def writes(kind: str, *, resumable: bool = False) -> Callable[[Command], Command
 
 def check_output(out: Path, overwrite: bool, kind: str | None = None) -> None:
     """Refuse an input of this command, a place that cannot be written, and a file that is no result of `kind`."""
-    out = Path(os.path.realpath(out.expanduser()))
-    nearest = next(place for place in (out, *out.parents) if os.path.exists(place))  # noqa: PTH110  never raises
-    if nearest == out and not out.is_file():
-        raise EmosightError(f"Cannot write {out}: it is not a file.")
-    if nearest != out and not nearest.is_dir():
-        raise EmosightError(f"Cannot write {out}: {nearest} is not a folder.")
-    if not all(os.access(place, os.W_OK) for place in {nearest, out.parent if nearest == out else nearest}):
-        raise EmosightError(f"Cannot write {out}: it is read-only, or in a folder that is.")
-    if nearest != out:
+    require_writable(out)
+    out = as_path(out)
+    if not os.path.exists(out):  # noqa: PTH110  never raises
         return
     if any(path.exists() and path.samefile(out) for path in _inputs()):
         raise EmosightError(f"{out} is an input of this command. Choose another output.")

@@ -1,5 +1,6 @@
-"""Writing a file so that it is whole or absent, whatever happens to the process."""
+"""Paths and files. One that we write is whole or absent, whatever happens to the process."""
 
+import hashlib
 import json
 import os
 import re
@@ -33,8 +34,10 @@ def replacing(path: str | Path) -> Iterator[Path]:
     """Yield a temporary path, ending in .tmp, that takes the place of `path` if the block succeeds."""
     target = Path(os.path.realpath(as_path(path)))
     temporary = target.parent / f".emosight-{_HOST}-{os.getpid()}-{secrets.token_hex(4)}.tmp"
+    require_writable(path)
     try:
-        _prepare(target)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned(target.parent)
         temporary.touch()
         yield temporary
         with temporary.open("rb+") as file:
@@ -50,16 +53,19 @@ def replacing(path: str | Path) -> Iterator[Path]:
             temporary.unlink()
 
 
-def _prepare(target: Path) -> None:
-    if target.exists():
-        if not target.is_file():
-            raise OSError("it is a folder" if target.is_dir() else "it is not a regular file")
-        if not os.access(target, os.W_OK):
-            raise OSError("it is read-only")
-    if blocking := next((parent for parent in target.parents if parent.is_file()), None):
-        raise OSError(f"{blocking} is a file, not a folder")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    _remove_abandoned(target.parent)
+def require_writable(path: str | Path) -> None:
+    """Refuse now, and not after hours of work, a place that `replacing` could not write."""
+    target = Path(os.path.realpath(as_path(path)))
+    nearest = next(place for place in (target, *target.parents) if os.path.exists(place))  # noqa: PTH110  never raises
+    if nearest == target and not target.is_file():
+        fault = "it is a folder" if target.is_dir() else "it is not a regular file"
+    elif nearest != target and not nearest.is_dir():
+        fault = f"{nearest} is a file, not a folder"
+    elif not all(os.access(place, os.W_OK) for place in (nearest, target.parent) if os.path.exists(place)):  # noqa: PTH110
+        fault = "it is read-only, or in a folder that is"
+    else:
+        return
+    raise EmosightError(f"Cannot write {path}: {fault}.")
 
 
 def _remove_abandoned(folder: Path) -> None:
@@ -78,3 +84,8 @@ def read_json_object(path: Path) -> dict[str, Any]:
         if isinstance(content := json.loads(path.read_bytes()), dict):
             return content
     raise EmosightError(f"{path} is damaged, or cannot be read. Repair it, or move it away.")
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

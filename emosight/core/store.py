@@ -4,9 +4,7 @@ Appending to netCDF does not survive a kill. So each batch goes into an immutabl
 `out` is assembled from those, and from an earlier `out`, and renamed into place.
 """
 
-import hashlib
 import json
-import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -18,14 +16,14 @@ import xarray as xr
 from filelock import FileLock, Timeout
 
 from emosight.core.errors import EmosightError
-from emosight.core.files import as_path, replacing
+from emosight.core.files import as_path, checksum, replacing, require_writable
 from emosight.core.netcdf import read, write
-from emosight.core.provenance import FORMAT
+from emosight.core.provenance import FORMAT, UNKNOWN
 
 
 def model_identity(provenance: Mapping[str, Any]) -> dict[str, Any]:
     """What of a model affects its results. Its name does only where its commit is unknown."""
-    keys = ["model_commit", "dtype", "backend"] + ["model"] * (provenance["model_commit"] == "unknown")
+    keys = ["model_commit", "dtype", "backend"] + ["model"] * (provenance["model_commit"] == UNKNOWN)
     return {key: provenance[key] for key in keys}
 
 
@@ -50,7 +48,7 @@ class Store:
     def __enter__(self) -> Self:
         if self.out is None or self.folder is None:
             return self
-        self._require_writable(self.out)
+        require_writable(self.out)
         self._lock = FileLock(self.folder / "lock", timeout=0)
         try:
             self._lock.acquire()
@@ -105,22 +103,9 @@ class Store:
             shutil.rmtree(file) if file.is_dir() else file.unlink()
         return read(self.out) if stream else result
 
-    @staticmethod
-    def _require_writable(out: Path) -> None:
-        """Now, and not after hours of work."""
-        if not os.path.exists(out):  # noqa: PTH110  never raises
-            return
-        if not out.is_file():
-            raise EmosightError(
-                f"Cannot write {out}: it is {'a folder' if out.is_dir() else 'not a regular file'}."
-            )
-        if not os.access(out, os.W_OK):
-            raise EmosightError(f"Cannot write {out}: it is read-only.")
-
     def _keep(self, result: Path) -> None:
         """Among the parts, named by its content, so that running again and again does not fill the disk."""
-        with result.open("rb") as file:
-            part = self._part(hashlib.file_digest(file, "sha256").hexdigest()[:32])
+        part = self._part(checksum(result)[:32])
         if part not in self._files:
             with replacing(part) as copy:
                 shutil.copyfile(result, copy)

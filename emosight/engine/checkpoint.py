@@ -14,6 +14,7 @@ from safetensors import SafetensorError
 from transformers.utils import cached_file
 
 from emosight.core.errors import EmosightError
+from emosight.core.files import checksum
 from emosight.core.settings.engine import LoadSettings
 
 WEIGHT_FILES = ("*.safetensors", "pytorch_model*.bin", "*config.json", "modeling_*.py")
@@ -130,11 +131,7 @@ def _resolve_commit(name: str, revision: str | None) -> str:
 def _fingerprint(folder: Path) -> str:
     """A hash of every byte that makes the model, so that it is the same model wherever it is copied."""
 
-    def digest(path: Path) -> bytes:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").digest()
-
     patterns = WEIGHT_FILES + TOKENIZER_FILES
     files = sorted({path for pattern in patterns for path in folder.glob(pattern) if path.is_file()})
     with ThreadPoolExecutor() as threads:
-        return hashlib.sha256(b"".join(threads.map(digest, files))).hexdigest()[:40]
+        return hashlib.sha256(bytes.fromhex("".join(threads.map(checksum, files)))).hexdigest()[:40]

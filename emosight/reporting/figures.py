@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import altair as alt
 import vl_convert
 
-from emosight.core.files import read_json_object, replacing
+from emosight.core.files import checksum, read_json_object, replacing
 from emosight.core.text import printable
 
 VEGA_LITE = ".".join(alt.VEGALITE_VERSION.split(".")[:2])
@@ -70,17 +70,9 @@ def export(drawings: Mapping[str, Drawing], folder: Path) -> None:
     if ledger.exists():
         earlier = read_json_object(ledger)
         for file in folder.iterdir():
-            if (
-                file.name not in files
-                and file.name in earlier
-                and earlier[file.name] == _checksum(file.read_bytes())
-            ):
+            if file.name not in files and file.name in earlier and earlier[file.name] == checksum(file):
                 file.unlink()
-    checksums = json.dumps({name: _checksum(content) for name, content in files.items()})
+    checksums = json.dumps({name: hashlib.sha256(content).hexdigest() for name, content in files.items()})
     for name, content in {LEDGER: checksums.encode(), **files}.items():
         with replacing(folder / name) as temporary:
             temporary.write_bytes(content)
-
-
-def _checksum(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()

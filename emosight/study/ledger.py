@@ -1,6 +1,5 @@
 """What a study's folder already holds, so that a run redoes only what is missing or out of date."""
 
-import hashlib
 import json
 import shutil
 from collections.abc import Collection, Iterator, Mapping
@@ -12,7 +11,7 @@ from uuid import uuid4
 from filelock import FileLock, Timeout
 
 from emosight.core.errors import EmosightError
-from emosight.core.files import replacing
+from emosight.core.files import checksum, replacing
 from emosight.core.folder import NOTES, StudyFolder
 
 Identity = Mapping[str, Any]
@@ -81,7 +80,7 @@ class Ledger:
         return "sha256" in self.entries[file] and (self.folder / file).exists()
 
     def record(self, file: str) -> None:
-        self.entries[file]["sha256"] = _checksum(self.folder / file)
+        self.entries[file]["sha256"] = checksum(self.folder / file)
         self._save()
 
     def _conflict(self, file: str, wanted: Mapping[str, Identity]) -> str | None:
@@ -96,7 +95,7 @@ class Ledger:
         keys = [key for key in {**before, **now} if key not in FREE_TO_CHANGE]
         if differences := [_difference(key, before, now) for key in keys if before.get(key) != now.get(key)]:
             return f"was made with other settings: {'; '.join(differences)}"
-        if self.has(file) and entry["sha256"] != _checksum(path):
+        if self.has(file) and entry["sha256"] != checksum(path):
             return _ALTERED
         return None
 
@@ -160,8 +159,3 @@ def _difference(key: str, before: Identity, now: Identity) -> str:
 
 def _parts(path: Path) -> Path:
     return path.with_name(f"{path.name}.parts")
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
