@@ -1,6 +1,5 @@
 """How likely the studied model finds a text after its prompt."""
 
-from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -37,12 +36,3 @@ def perplexities(
             pairs[number]: float(np.exp(-total / (rows[number].stop - rows[number].start or np.nan)))
             for number, total in zip(numbers, results["log_probability"].astype(float), strict=True)
         }
-
-
-def perplexity(
-    model: Model, prompts: Sequence[str], texts: Sequence[str], *, chat: bool | None = None, **where: Any
-) -> np.ndarray:
-    """Of each text after its prompt, in their order."""
-    pairs = list(zip(map(str, prompts), map(str, texts), strict=True))
-    found = dict(ChainMap(*perplexities(model, sorted(set(pairs)), chat, **where)))
-    return np.array([found[pair] for pair in pairs])

@@ -10,13 +10,13 @@ import torch
 import xarray as xr
 from dask_workers import HIDDEN, Cluster
 from distributed import Client
+from perplexities import perplexity
 
 import emosight as es
 from emosight.core.store import Store
 from emosight.engine import hardware
 from emosight.engine.checkpoint import Checkpoint
 from emosight.engine.cluster import copying, worker, workers
-from emosight.study.likelihood import perplexity
 
 PROMPTS = ["Hi.", "I sat at my desk.", "I sat down for a very long time, alone."]
 GRID = dict(layers=[0, 2], alphas=[0.3, 0.6], max_new_tokens=6)

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 import tiny
+from perplexities import perplexity
 from reference import Reference, adding
 
 import emosight as es
-from emosight.study.likelihood import perplexity
 
 PROMPTS = ["Hi.", "I sat at my desk.", "I sat down for a very long time, alone."]
 MAIN = ["qwen3", "llama", "gpt2", "gpt_neox"]

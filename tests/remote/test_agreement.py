@@ -8,10 +8,10 @@ import tiny
 import xarray as xr
 from nnsight import TransformersModel, save
 from nnsight.intervention.backends.remote import RemoteBackend
+from perplexities import perplexity
 
 import emosight as es
 from emosight.engine.remote.deployment import Deployment
-from emosight.study.likelihood import perplexity
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PROMPTS = ["Hi", "Say only the word yes.", "Tell me about the long walk home after the last train had gone."]
