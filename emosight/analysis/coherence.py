@@ -20,18 +20,22 @@ _STUTTER = re.compile(rb"(.{1,12}?)\1{3,}")
 _ONE_SCRIPT = dict.fromkeys(("HIRAGANA", "KATAKANA", "KATAKANA-HIRAGANA", "IDEOGRAPHIC"), "CJK")
 
 
+def prefixes(runs: xr.Dataset) -> list[str]:
+    """What the names of the steered texts' variables start with, and those of any baseline's."""
+    return [prefix for prefix in ("", "baseline_") if f"{prefix}text" in runs]
+
+
 def coherence(runs: xr.Dataset, settings: ScoreSettings) -> xr.Dataset:
     """`runs` with `coherent` and the measures behind it, and the same for the baseline where there is one.
 
     The gate asks whether steering broke the text, so it allows what the unsteered model does anyway.
     Perplexity needs the model, so `runs` brings it.
     """
-    prefixes = [prefix for prefix in ("", "baseline_") if f"{prefix}text" in runs]
     context = runs["prompt"].astype(object)
     if "baseline_text" in runs:
         context = context + _by_prompt(runs["baseline_text"].astype(object), np.add.reduce)
     runs = runs.copy()
-    for prefix in prefixes:
+    for prefix in prefixes(runs):
         text = runs[f"{prefix}text"]
         runs[f"{prefix}repetition"] = _each(repetition, float, text)
         runs[f"{prefix}stutter"] = _each(stutter, float, text)
@@ -40,7 +44,7 @@ def coherence(runs: xr.Dataset, settings: ScoreSettings) -> xr.Dataset:
     limits: dict[str, Any] = {"stutter": settings.max_stutter, "script_drift": settings.max_script_drift}
     limits["repetition"] = runs["repetition_limit"] = _repetition_limit(runs, settings)
     limits["perplexity"] = runs["perplexity_limit"] = _perplexity_limit(runs, settings)
-    for prefix in prefixes:
+    for prefix in prefixes(runs):
         coherent = ~runs[f"{prefix}empty"]
         for measure, limit in limits.items():
             coherent = coherent & (runs[prefix + measure] <= limit)

@@ -20,7 +20,8 @@ from emosight.core.settings.representation import DirectionSettings
 from emosight.core.store import Store, model_identity
 from emosight.engine.model import require_model
 from emosight.study.arms import Arms
-from emosight.study.scores import check_scorers, rate, score
+from emosight.study.scorers import check_scorers
+from emosight.study.scores import rate, score
 
 NEGLIGIBLE = 0.01
 """The noise floor's dose, as a share of the cell's."""

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from emosight.analysis.activations import DIMS
 from emosight.core.errors import EmosightError
 from emosight.core.inputs.stimuli import as_stimuli, stimulus_coords
 from emosight.core.interventions import point_of
@@ -25,7 +26,6 @@ from emosight.engine.model import Model, require_model
 from emosight.engine.work import Pool, Results, Row
 from emosight.study.cost import Cost
 
-DIMS = ("pooling", "layer", "stimulus", "hidden")
 _STREAM_ABOVE_BYTES = 2**28
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
+from emosight.analysis.coherence import prefixes
 from emosight.core.progress import progress
 from emosight.core.store import Store
 from emosight.scoring.scorer import Scorer
@@ -20,10 +21,6 @@ SECONDS_BETWEEN_SAVES = 3
 
 Pair = tuple[str, str]
 """A prompt and the text that follows it."""
-
-
-def prefixes(runs: xr.Dataset) -> list[str]:
-    return [prefix for prefix in ("", "baseline_") if f"{prefix}text" in runs]
 
 
 class Measurements:

@@ -9,6 +9,7 @@ from typing import Any
 
 from emosight.core.errors import EmosightError, suggestion
 from emosight.core.files import as_path
+from emosight.core.inputs.prompts import BUNDLED
 from emosight.core.settings.base import as_list
 from emosight.core.settings.inputs import BUNDLED_PREFIX
 
@@ -67,7 +68,7 @@ def input_path(path: str | None) -> str | Path | None:
 
         return download()
     if path and path.startswith(BUNDLED_PREFIX):
-        return PACKAGE / "data" / path.removeprefix(BUNDLED_PREFIX)
+        return BUNDLED / path.removeprefix(BUNDLED_PREFIX)
     return path
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
-from emosight.analysis.coherence import coherence
+from emosight.analysis.coherence import coherence, prefixes
 from emosight.core.errors import EmosightError
 from emosight.core.inputs.prompts import as_texts
 from emosight.core.provenance import recorded_model, require, require_same_model, settings_of, stamp
@@ -15,7 +15,7 @@ from emosight.core.settings.base import takes
 from emosight.core.settings.scoring import ScoreSettings
 from emosight.core.store import Store, model_identity
 from emosight.scoring.scorer import Scorer
-from emosight.study.measurements import Measurements, Pair, pairs_of, prefixes
+from emosight.study.measurements import Measurements, Pair, pairs_of
 from emosight.study.scorers import check_scorers
 
 if TYPE_CHECKING:
