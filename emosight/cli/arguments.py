@@ -1,5 +1,6 @@
 """What several commands take: a model, stimuli, prompts, results and a direction."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,7 @@ import click
 
 import emosight as es
 from emosight.cli.flags import Command, flags
-from emosight.core.errors import choose
+from emosight.core.errors import EmosightError, choose
 from emosight.core.provenance import recorded_model
 from emosight.core.settings.engine import LoadSettings
 from emosight.core.settings.inputs import PromptSettings, StimuliSettings
@@ -87,3 +88,24 @@ def read_directions(path: Path, names: tuple[str, ...]) -> Any:
     if "direction" not in vectors.dims:
         return vectors
     return vectors.sel(direction=chosen if chosen[1:] else chosen[0])
+
+
+def texts(command: Command) -> Command:
+    """`text`, the arguments, `texts`, a path, and `reading`, its settings. `given_texts` reads them."""
+    path = click.option("--texts", type=FILE, help="Take the texts from this file: lines, or a table.")
+    return click.argument("text", nargs=-1)(path(flags("reading", PromptSettings)(command)))
+
+
+def given_texts(text: tuple[str, ...], path: Path | None, reading: dict[str, Any]) -> list[str]:
+    from emosight.core.inputs.prompts import read_texts
+
+    if bool(text) == bool(path):
+        raise click.UsageError("Give either texts, or a file of them with --texts.")
+    for given in text:
+        refuse_a_file(given, "--texts")
+    return read_texts(path, PromptSettings.parse(reading)) if path else list(text)
+
+
+def refuse_a_file(text: str, flag: str) -> None:
+    if Path(text).suffix and os.path.isfile(text):  # noqa: PTH113  never raises
+        raise EmosightError(f"{text} is a file. To read what is in it, write {flag} before it.")

@@ -1,7 +1,6 @@
 """Readouts on a human scale: fitting one, reading texts with it, and following it token by token."""
 
 import io
-import os
 import sys
 from contextlib import redirect_stderr
 from pathlib import Path
@@ -15,7 +14,6 @@ from emosight.cli.app import command
 from emosight.cli.flags import Options, flags
 from emosight.cli.outputs import writes
 from emosight.core.errors import EmosightError
-from emosight.core.settings.inputs import PromptSettings
 from emosight.core.settings.monitoring import GenerateSettings, ReadoutSettings, TranscriptSettings
 
 
@@ -33,9 +31,7 @@ def fit_readout(activations: Path, options: Options) -> Any:
     "readout readout.nc --texts replies.csv --json",
 )
 @arguments.file("readout")
-@click.argument("text", nargs=-1)
-@click.option("--texts", type=arguments.FILE, help="Read the texts in this file: lines, or a table.")
-@flags("reading", PromptSettings)
+@arguments.texts
 @arguments.model()
 @arguments.as_json
 def readout(
@@ -49,14 +45,8 @@ def readout(
 ) -> None:
     """Read any texts on the ratings' own scale."""
     from emosight.cli import terminal
-    from emosight.core.inputs.prompts import read_texts
 
-    if bool(text) == bool(texts):
-        raise click.UsageError("Give either texts, or a file of them with --texts.")
-    for given in text:
-        _refuse_a_file(given, "--texts")
-    items = read_texts(texts, PromptSettings.parse(reading)) if texts else list(text)
-    fitted = es.read(readout)
+    items, fitted = arguments.given_texts(text, texts, reading), es.read(readout)
     values = es.readout(arguments.load_model(model, load, fitted), fitted, items)["value"].T.to_pandas()
     rows = values.assign(text=items)
     return terminal.print_json(terminal.records(rows)) if as_json else terminal.frame(rows)
@@ -100,7 +90,7 @@ def monitor(
         raise click.UsageError(
             f"A transcript is written already, so it takes no --{unused[0].replace('_', '-')}."
         )
-    _refuse_a_file(prompt or "", "--transcript")
+    arguments.refuse_a_file(prompt or "", "--transcript")
     fitted = es.read(readout)
     reader = arguments.load_model(model, load, fitted)
     show = TokenPrinter(checked_readout(reader, fitted), target, as_json)
@@ -116,11 +106,6 @@ def monitor(
         for reading in readings(found):
             show(reading)
     show.finish(stopped=options.get("stop", False))
-
-
-def _refuse_a_file(text: str, flag: str) -> None:
-    if Path(text).suffix and os.path.isfile(text):  # noqa: PTH113  never raises
-        raise EmosightError(f"{text} is a file. To read what is in it, write {flag} before it.")
 
 
 def _content(transcript: Any) -> str:

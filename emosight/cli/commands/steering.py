@@ -1,6 +1,5 @@
 """What steering does: generating, scoring, and weighing the scores."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,6 @@ from emosight.cli.outputs import writes
 from emosight.core.settings.base import Settings, Several
 from emosight.core.settings.causal import ControlSettings, EffectSettings
 from emosight.core.settings.engine import DecodingSettings, SteerSettings, SweepSettings
-from emosight.core.settings.inputs import PromptSettings
 from emosight.core.settings.scoring import DEFAULT_SCORER, ScoreSettings
 from emosight.core.text import printable
 
@@ -132,7 +130,6 @@ def controls(
     'rate --scorer arousal "I could not stop shaking." "The lake was still."',
     "rate --texts replies.csv --json",
 )
-@click.argument("text", nargs=-1)
 @click.option(
     "--scorer",
     default=DEFAULT_SCORER,
@@ -140,8 +137,7 @@ def controls(
     metavar="NAME",
     help="Any scorer that `score` takes.",
 )
-@click.option("--texts", type=arguments.FILE, help="Rate the texts in this file: lines, or a table.")
-@flags("reading", PromptSettings)
+@arguments.texts
 @arguments.as_json
 def rate(text: tuple[str, ...], scorer: str, texts: Path | None, reading: Options, as_json: bool) -> None:
     """Score any texts from -1 to 1.
@@ -149,15 +145,8 @@ def rate(text: tuple[str, ...], scorer: str, texts: Path | None, reading: Option
     Prints a line for each: the score, a tab, and the text.
     """
     from emosight.cli import terminal
-    from emosight.core.inputs.prompts import read_texts
 
-    if bool(text) == bool(texts):
-        raise click.UsageError("Give either texts, or a file of them with --texts.")
-    if files := [given for given in text if Path(given).suffix and os.path.isfile(given)]:  # noqa: PTH113  never raises
-        raise click.UsageError(
-            f"{printable(files[0])} is a file. To rate the texts in it, write --texts before it."
-        )
-    items = read_texts(texts, PromptSettings.parse(reading)) if texts else list(text)
+    items = arguments.given_texts(text, texts, reading)
     scores = es.rate(items, scorer).values.tolist()
     if as_json:
         return terminal.print_json([{"text": t, "score": s} for t, s in zip(items, scores, strict=True)])
