@@ -1,6 +1,8 @@
-"""Checks the directions that a user passes, and gives their unit vectors and scales."""
+"""Checks the directions that a user passes, and gives their unit vectors, scales and names."""
 
 from collections.abc import Mapping, Sequence
+from hashlib import sha256
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -89,3 +91,35 @@ def dose_scales(directions: xr.DataArray, unit: str) -> np.ndarray:
 
 def _listed(layers: Sequence[int]) -> str:
     return ", ".join(map(str, layers))
+
+
+def names_of(data: xr.DataArray | xr.Dataset) -> list[str]:
+    """The name of each direction, which is empty for a lone one that has none."""
+    named = "direction" in data.coords or "direction" in data.dims
+    return [str(name) for name in np.ravel(data["direction"])] if named else [""]
+
+
+def concepts_of(data: xr.DataArray | xr.Dataset) -> list[str]:
+    """What each direction stands for. A control stands for its target, and one without a name for nothing."""
+    names = data.coords.get("target", data.coords.get("direction", ""))
+    return [str(name) for name in np.broadcast_to(names, np.shape(names) or data.sizes.get("direction", 1))]
+
+
+def naming(vectors: xr.DataArray) -> dict[Any, xr.Variable]:
+    """The coordinates that say which directions these are."""
+    return {
+        name: coord.variable for name, coord in vectors.coords.items() if set(coord.dims) <= {"direction"}
+    }
+
+
+def fingerprints(vectors: xr.DataArray, unit: str) -> dict[str, str]:
+    """Of what a dose of 1 adds, for each direction and layer of `unit_vectors`."""
+    places = product(names_of(vectors), vectors["layer"].values.tolist())
+    table, scales = vectors.values.reshape(-1, vectors.sizes["hidden"]), dose_scales(vectors, unit).ravel()
+    digests = (
+        sha256(vector.tobytes() + scale.tobytes()) for vector, scale in zip(table, scales, strict=True)
+    )
+    return {
+        f"the fingerprint of direction {name!r} at layer {layer}": digest.hexdigest()[:12]
+        for (name, layer), digest in zip(places, digests, strict=True)
+    }

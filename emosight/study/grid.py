@@ -1,6 +1,5 @@
 """A sweep's grid of cells, and the generations that fill it."""
 
-import hashlib
 import math
 from typing import Any
 
@@ -11,7 +10,7 @@ import xarray as xr
 from emosight.core.interventions import Edit, point_of
 from emosight.core.limits import MAX_GENERATIONS, require_within
 from emosight.core.settings.engine import SweepSettings
-from emosight.core.vectors import dose_scales
+from emosight.core.vectors import dose_scales, names_of, naming
 from emosight.engine.work import Row
 from emosight.study.generation import stream_of
 
@@ -26,11 +25,8 @@ class Grid:
     def __init__(self, vectors: xr.DataArray, prompts: list[str], settings: SweepSettings) -> None:
         """`vectors` are the unit vectors at the layers to steer."""
         self.vectors, self.settings = vectors, settings
-        named = "direction" in vectors.coords or "direction" in vectors.dims
         self.axes: dict[str, Any] = {
-            "direction": np.array(
-                [str(n) for n in np.atleast_1d(vectors["direction"])] if named else [""], object
-            ),
+            "direction": np.array(names_of(vectors), object),
             "layer": vectors["layer"].values,
             "prompt": np.array(prompts, object),
             "alpha": np.array([*dict.fromkeys(settings.alphas)], float),
@@ -50,16 +46,6 @@ class Grid:
     def generations(self) -> pd.DataFrame:
         """Each one once: all cells of dose 0 are the baseline."""
         return pd.concat([self.baselines, self.cells[self.cells["dose"] != 0]], ignore_index=True)
-
-    @property
-    def fingerprints(self) -> dict[str, str]:
-        """Of what a dose of 1 adds, for each direction and layer."""
-        return {
-            f"the fingerprint of direction {name!r} at layer {layer}": hashlib.sha256(
-                self.table[number].tobytes() + self._scales[number].tobytes()
-            ).hexdigest()[:12]
-            for (name, layer), number in self._numbers.items()
-        }
 
     def rows(self, keys: pd.DataFrame, prompts: list[Row]) -> list[Row]:
         settings = self.settings
@@ -94,8 +80,7 @@ class Grid:
             result = result.squeeze("direction")
         if self.settings.samples is None:
             result = result.squeeze("sample", drop=True)
-        coords = self.vectors.coords.items()
-        return result.assign_coords({name: c.variable for name, c in coords if set(c.dims) <= {"direction"}})
+        return result.assign_coords(naming(self.vectors))
 
 
 def generations_in(part: xr.Dataset) -> pd.DataFrame:
@@ -103,7 +88,7 @@ def generations_in(part: xr.Dataset) -> pd.DataFrame:
     if "row" in part.dims:
         return _frame({name: part[name].values for name in KEY + VALUES})
     axes = {
-        "direction": [str(name) for name in np.atleast_1d(part.get("direction", ""))],
+        "direction": names_of(part),
         **{dim: np.atleast_1d(part.get(dim, 0)) for dim in DIMS[1:]},
     }
     # A user may have selected from the result, or transposed it, and written it back.

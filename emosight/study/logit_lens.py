@@ -8,10 +8,9 @@ import xarray as xr
 from emosight.core.provenance import stamp
 from emosight.core.settings.atlas import LensSettings
 from emosight.core.settings.base import takes
-from emosight.core.vectors import unit_vectors
+from emosight.core.vectors import naming, unit_vectors
 from emosight.engine.lens import Lens
 from emosight.engine.model import Model, require_model
-from emosight.study.scanning import naming
 
 
 @takes(LensSettings)

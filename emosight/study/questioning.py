@@ -17,14 +17,12 @@ from emosight.core.interventions import Edit, point_of
 from emosight.core.limits import MAX_GENERATIONS, require_within
 from emosight.core.provenance import stamp
 from emosight.core.settings.base import takes
-from emosight.core.settings.engine import SweepSettings
 from emosight.core.settings.suppression import BehaviourSettings
 from emosight.core.store import Store, model_identity
-from emosight.core.vectors import dose_scales, unit_vectors
+from emosight.core.vectors import dose_scales, fingerprints, unit_vectors
 from emosight.engine.model import Model, require_model
 from emosight.engine.work import Likelihood, Row
 from emosight.study.generation import with_chat_settled
-from emosight.study.grid import Grid
 from emosight.study.likelihood import continued
 from emosight.study.stored_rows import StoredRows, laid_out
 
@@ -65,7 +63,7 @@ def behaviour(
     work, places = behaviour_work(model, vectors, table, settings)
     model.check()
     identity = model_identity(model.provenance) | settings.model_dump(include={"answer", "chat", "seed"})
-    identity |= Grid(vectors, [""], SweepSettings.parse({})).fingerprints
+    identity |= fingerprints(vectors, "relative")
     with Store(out, "behaviour", identity, overwrite) as store:
         stored, variables = StoredRows(model, store), {}
         rows = stored.log_probabilities(work, "Asking")

@@ -12,15 +12,13 @@ from emosight.core.inputs.prompts import as_prompts
 from emosight.core.interventions import point_of
 from emosight.core.provenance import stamp
 from emosight.core.settings.base import takes
-from emosight.core.settings.engine import SweepSettings
 from emosight.core.settings.search import Continuations, ScanSettings
 from emosight.core.store import Store, model_identity
-from emosight.core.vectors import dose_scales, unit_vectors
+from emosight.core.vectors import concepts_of, dose_scales, fingerprints, names_of, naming, unit_vectors
 from emosight.engine.model import Model, require_model
 from emosight.engine.work import Row, Slope
 from emosight.study.continuations import built_in
 from emosight.study.generation import with_chat_settled
-from emosight.study.grid import Grid
 from emosight.study.likelihood import continued
 
 DIMS = ("direction", "layer", "prompt")
@@ -46,10 +44,9 @@ def scan(
     settings = with_chat_settled(model, ScanSettings.parse(options))
     vectors = unit_vectors(directions, settings.layers, model.provenance, model.hidden)
     prompts = as_prompts(prompts)
-    grid = Grid(vectors, prompts[:1], SweepSettings.parse({"unit": settings.unit}))
     axes = {
-        "direction": grid.axes["direction"],
-        "layer": grid.axes["layer"],
+        "direction": np.array(names_of(vectors), object),
+        "layer": vectors["layer"].values,
         "prompt": np.array(prompts, object),
     }
     contrasts = dict(zip(axes["direction"], contrasts_of(vectors, settings), strict=True))
@@ -61,7 +58,7 @@ def scan(
     identity = (
         model_identity(model.provenance)
         | settings.model_dump(exclude={"layers", "contrast"})
-        | grid.fingerprints
+        | fingerprints(vectors, settings.unit)
         | {f"the contrast of direction {name!r}": texts for name, texts in described.items()}
     )
     with Store(out, "scan", identity, overwrite) as store:
@@ -84,19 +81,6 @@ def scan(
         used = settings.model_dump() | {"layers": axes["layer"].tolist(), "contrasts": described}
         result = stamp(result, "scan", vectors.attrs | model.provenance, scan=used)
         return store.finish(result, holds_all=len(done) == len(wanted))
-
-
-def naming(vectors: xr.DataArray) -> dict[Any, xr.Variable]:
-    """The coordinates that say which directions these are."""
-    return {
-        name: coord.variable for name, coord in vectors.coords.items() if set(coord.dims) <= {"direction"}
-    }
-
-
-def concepts_of(vectors: xr.DataArray) -> list[str]:
-    """What each direction stands for. A control stands for its target, and one without a name for nothing."""
-    names = vectors.coords.get("target", vectors.coords.get("direction", ""))
-    return [str(name) for name in np.broadcast_to(names, vectors.sizes.get("direction", 1))]
 
 
 def contrasts_of(vectors: xr.DataArray, settings: ScanSettings) -> list[Continuations]:
@@ -136,8 +120,9 @@ def _by_prompt(model: Model, work: Slope, journal: Path | None) -> Iterator[tupl
 def _stored(store: Store) -> pd.Series:
     found = [pd.Series([], pd.MultiIndex.from_tuples([], names=DIMS), float)]
     for part in store.parts():
-        names = [str(name) for name in np.atleast_1d(part.get("direction", ""))]
-        index = pd.MultiIndex.from_product([names, part["layer"].values, part["prompt"].values], names=DIMS)
+        index = pd.MultiIndex.from_product(
+            [names_of(part), part["layer"].values, part["prompt"].values], names=DIMS
+        )
         found.append(pd.Series(part["slope"].values.ravel(), index))
     slopes = pd.concat(found[1:] or found)
     return slopes[~slopes.index.duplicated()]

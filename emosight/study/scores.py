@@ -14,6 +14,7 @@ from emosight.core.provenance import recorded_model, require, require_same_model
 from emosight.core.settings.base import takes
 from emosight.core.settings.scoring import ScoreSettings
 from emosight.core.store import Store, model_identity
+from emosight.core.vectors import concepts_of
 from emosight.scoring.scorer import Scorer
 from emosight.study.measurements import Measurements, Pair, pairs_of
 from emosight.study.scorers import check_scorers
@@ -56,7 +57,7 @@ def score(
     wanted = set().union(*pairs.values())
     if not wanted or not all(isinstance(part, str) for pair in wanted for part in pair):
         raise EmosightError("The generations need a string for every prompt and every text.")
-    loaded = check_scorers(scorers, _concepts(runs))
+    loaded = check_scorers(scorers, filter(None, concepts_of(runs)))
     model = _writer(runs, model, client)
     chat = _chat(runs)
     texts = {text for _, text in wanted}
@@ -78,14 +79,6 @@ def score(
             and all(found.keys() <= texts for found in scores)
         )
         return store.finish(scored, holds_all=holds_all)
-
-
-def _concepts(runs: xr.Dataset) -> list[str]:
-    """What was steered. A control direction is scored like the target that it stands in for."""
-    for name in ("target", "direction"):
-        if name in runs.coords:
-            return [str(concept) for concept in np.ravel(runs[name])]
-    return []
 
 
 def _chat(runs: xr.Dataset) -> bool | None:

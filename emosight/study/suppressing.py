@@ -20,11 +20,10 @@ from emosight.core.settings.layers import resolve_layers
 from emosight.core.settings.scoring import ScoreSettings
 from emosight.core.settings.suppression import SuppressionSettings
 from emosight.core.store import Store, model_identity
-from emosight.core.vectors import as_directions, one_direction
+from emosight.core.vectors import as_directions, concepts_of, one_direction
 from emosight.engine.model import Model, require_model
 from emosight.engine.work import Generate, Likelihood
 from emosight.study.generation import compile_interventions, decoding, stream_of, with_chat_settled
-from emosight.study.scanning import concepts_of
 from emosight.study.scorers import check_scorers
 from emosight.study.scores import score
 from emosight.study.stored_rows import StoredRows, digest, laid_out

@@ -13,7 +13,7 @@ from emosight.core.provenance import stamp
 from emosight.core.settings.base import takes
 from emosight.core.settings.engine import SweepSettings
 from emosight.core.store import Store, model_identity
-from emosight.core.vectors import unit_vectors
+from emosight.core.vectors import fingerprints, unit_vectors
 from emosight.engine.model import Model, require_model
 from emosight.engine.work import Pool, Row
 from emosight.study.cost import Cost
@@ -45,7 +45,11 @@ def sweep(
     settings = grid.settings
     model.check()
     unused = _GRID_SETTINGS | ({"seed"} if settings.temperature is None else set())
-    identity = model_identity(model.provenance) | settings.model_dump(exclude=unused) | grid.fingerprints
+    identity = (
+        model_identity(model.provenance)
+        | settings.model_dump(exclude=unused)
+        | fingerprints(grid.vectors, settings.unit)
+    )
     with Store(out, "sweep", identity, overwrite) as store:
         wanted, done = grid.generations, _finished(store, grid)
         missing = wanted[wanted.merge(done, how="left", on=KEY)["n_tokens"].isna().to_numpy()]

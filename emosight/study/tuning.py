@@ -21,12 +21,12 @@ from emosight.core.settings.engine import SweepSettings
 from emosight.core.settings.scoring import ScoreSettings
 from emosight.core.settings.search import ScanSettings, TuneSettings
 from emosight.core.store import Store, model_identity
-from emosight.core.vectors import one_direction, unit_vectors
+from emosight.core.vectors import concepts_of, fingerprints, naming, one_direction, unit_vectors
 from emosight.engine.model import Model, require_model
 from emosight.scoring.scorer import Scorer
 from emosight.study.generation import with_chat_settled
 from emosight.study.grid import Grid
-from emosight.study.scanning import concepts_of, contrasts_of, naming, scan
+from emosight.study.scanning import contrasts_of, scan
 from emosight.study.scorers import check_scorers
 from emosight.study.trials import BASELINE, Trials
 
@@ -67,7 +67,7 @@ def tune(
     identity = (
         model_identity(model.provenance)
         | settings.model_dump(exclude=_SEARCH_ONLY | ({"seed"} if settings.temperature is None else set()))
-        | grid.fingerprints
+        | fingerprints(vectors, settings.unit)
         | {"direction": grid.axes["direction"][0], "contrast": contrast.model_dump()}
         | {"scorers": {scorer.name: scorer.version for scorer in loaded}}
     )
