@@ -73,7 +73,7 @@ class World:
         """What `es.controls` would measure, at the cells that it would choose."""
         rng, settings = np.random.default_rng([seed, 1]), ControlSettings(**options)
         (profile,) = profiles(scored)
-        held_out = choosing.held_out(scored, settings)
+        held_out = choosing.held_out(scored.prompt.values.tolist(), settings.held_out, settings.seed)
         tone = scored.tone.sel(prompt=held_out).drop_vars("direction")
         sign, arms = scored.sign.drop_vars("direction"), []
         for cell, at in choosing.choose_cells(profile, held_out, settings).items():

@@ -1,5 +1,6 @@
 """Chooses cells on some prompts, so that they can be judged on the others."""
 
+from collections.abc import Sequence
 from hashlib import sha256
 from typing import Any
 
@@ -17,11 +18,10 @@ Place = dict[str, Any]
 """A `layer` and an `alpha`."""
 
 
-def held_out(scored: xr.Dataset, settings: ControlSettings) -> list[str]:
-    """The prompts to judge on. Drawn by their text, so that most stay when prompts are added."""
-    prompts = scored.prompt.to_numpy().tolist()
-    drawn = sorted(prompts, key=lambda text: sha256(ascii((settings.seed, text)).encode()).digest())
-    kept = set(drawn[: min(settings.held_out, (len(prompts) + 1) // 2)])
+def held_out(prompts: Sequence[str], most: int, seed: int = 0) -> list[str]:
+    """The prompts to judge on, up to half. Drawn by their text, so that most stay when prompts are added."""
+    drawn = sorted(prompts, key=lambda text: sha256(ascii((seed, text)).encode()).digest())
+    kept = set(drawn[: min(most, (len(prompts) + 1) // 2)])
     return [prompt for prompt in prompts if prompt in kept]
 
 

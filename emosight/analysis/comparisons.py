@@ -40,10 +40,10 @@ def cross_effects(axes: Sequence[Profile], controls: xr.Dataset | None) -> xr.Da
     `share` is its ratio to that scorer's own-axis effect. With controls, `net` is the share that is left
     beyond the `expected` cross-talk: what it would show if the texts changed as the stimuli do on that axis.
     """
-    halves = ControlSettings.parse({"held_out": axes[0].prompts, "cells": "peak"})
-    prompts = held_out(axes[0].scores, halves)
+    prompts = held_out(axes[0].scores.prompt.values.tolist(), axes[0].prompts)
     names, scorers = [axis.direction for axis in axes], [axis.scorer for axis in axes]
-    places = [choose_cells(axis, prompts, halves)["peak"] for axis in axes]
+    peak_alone = ControlSettings.parse({"cells": "peak"})
+    places = [choose_cells(axis, prompts, peak_alone)["peak"] for axis in axes]
     cells = [axis.by_scorer.sel(place, drop=True) for axis, place in zip(axes, places, strict=True)]
     data = xr.concat([cell.reset_coords(drop=True) for cell in cells], "steered").assign_coords(steered=names)
     data = data.sel(scorer=scorers, prompt=prompts)

@@ -65,7 +65,7 @@ def controls(
     scoring = settings_of(scored, "score")
     scoring["scorers"] = check_scorers(scoring.get("scorers") if scorers is None else scorers, names)
     finding = DirectionSettings.parse(settings_of(scored, "directions") or {"targets": names})
-    prompts = held_out(scored, settings)
+    prompts = held_out(scored.prompt.values.tolist(), settings.held_out, settings.seed)
     chosen = {profile.direction: choose_cells(profile, prompts, settings) for profile in studied}
     layers = {place["layer"] for cells in chosen.values() for place in cells.values()}
     vectors = _vectors(activations, sorted(layers), names, finding, settings)

@@ -81,7 +81,7 @@ def _check_controls(given: Materials, table: Any) -> Cost:
     if not any(sweep.alphas):
         raise EmosightError("It needs a sweep with a dose above 0.")
     arms = table.directions * len(table.cells) + table.resamples + table.noise_floor + table.prompting
-    prompts = held_out(xr.Dataset(coords={"prompt": given.prompts}), table)
+    prompts = held_out(given.prompts, table.held_out, table.seed)
     cell = sweep.model_dump(exclude={"direction"}) | {"layers": [0], "alphas": [max(sweep.alphas)]}
     return plan_sweep(given.model, prompts, max(arms, 1) * len(given.steered), **cell)
 

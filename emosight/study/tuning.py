@@ -16,7 +16,6 @@ from emosight.core.errors import EmosightError
 from emosight.core.inputs.prompts import as_prompts
 from emosight.core.provenance import stamp
 from emosight.core.settings.base import Settings, takes
-from emosight.core.settings.causal import ControlSettings
 from emosight.core.settings.engine import SweepSettings
 from emosight.core.settings.scoring import ScoreSettings
 from emosight.core.settings.search import ScanSettings, TuneSettings
@@ -102,9 +101,7 @@ def split(prompts: list[str], seed: int) -> tuple[list[str], list[str]]:
             f"Tuning needs at least {FEWEST_PROMPTS} distinct prompts, so that some can choose a setting and "
             f"others measure it, but got {len(prompts)}."
         )
-    count = max(len(prompts) // 3, FEWEST_PROMPTS // 2)
-    drawing = ControlSettings.parse({"held_out": count, "seed": seed})
-    judging = held_out(xr.Dataset(coords={"prompt": np.array(prompts, object)}), drawing)
+    judging = held_out(prompts, max(len(prompts) // 3, FEWEST_PROMPTS // 2), seed)
     return [prompt for prompt in prompts if prompt not in judging], judging
 
 

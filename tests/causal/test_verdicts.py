@@ -58,7 +58,7 @@ def test_false_claims_are_contradicted():
 
 def test_held_out_scores_have_no_say_in_the_choice_of_cells():
     scored, settings = PLANTED["valence_inverts_late"].sweep(), ControlSettings()
-    prompts = held_out(scored, settings)
+    prompts = held_out(scored.prompt.values.tolist(), settings.held_out, settings.seed)
     changed = scored.assign(
         score=scored.score.where(~scored.prompt.isin(prompts), 0.9 * scored.sign * (scored.layer == 0))
     )
