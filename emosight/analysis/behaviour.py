@@ -6,8 +6,9 @@ from scipy.special import expit
 
 from emosight.analysis import changes
 from emosight.analysis.effects import tested
+from emosight.analysis.intervals import named
 from emosight.analysis.profiles import RULES
-from emosight.analysis.resampling import mean_interval, named
+from emosight.analysis.resampling import mean_interval
 
 
 def behaviour_effects(asked: xr.Dataset) -> xr.Dataset:

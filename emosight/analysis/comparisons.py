@@ -7,8 +7,9 @@ import xarray as xr
 from emosight.analysis import changes
 from emosight.analysis.cells import choose_cells, held_out
 from emosight.analysis.effects import tested
+from emosight.analysis.intervals import named
 from emosight.analysis.profiles import RULES, Profile, profiles
-from emosight.analysis.resampling import draw_interval, named, resampled_means
+from emosight.analysis.resampling import draw_interval, resampled_means
 from emosight.analysis.windows import outline
 from emosight.core.folder import StudyFolder
 from emosight.core.settings.causal import ControlSettings

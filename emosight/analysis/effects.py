@@ -5,7 +5,8 @@ from typing import Any
 import xarray as xr
 
 from emosight.analysis import changes
-from emosight.analysis.resampling import corrected_p, mean_interval, named
+from emosight.analysis.intervals import named
+from emosight.analysis.resampling import corrected_p, mean_interval
 from emosight.core.provenance import stamp
 from emosight.core.settings.base import takes
 from emosight.core.settings.causal import EffectSettings

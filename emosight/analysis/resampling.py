@@ -79,8 +79,3 @@ def draw_interval(draws: xr.DataArray, prompts: int, confidence: float) -> xr.Da
     low = draws.quantile(tail, "draw", method="lower", skipna=False).drop_vars("quantile")
     high = draws.quantile(1 - tail, "draw", method="higher", skipna=False).drop_vars("quantile")
     return xr.Dataset({"estimate": draws.isel(draw=0), "low": low, "high": high})
-
-
-def named(interval: xr.Dataset, name: str) -> xr.Dataset:
-    """An interval's variables as `name`, `name_low` and `name_high`."""
-    return interval.rename({key: name if key == "estimate" else f"{name}_{key}" for key in interval})

@@ -4,8 +4,9 @@ import numpy as np
 import xarray as xr
 
 from emosight.analysis import changes
+from emosight.analysis.intervals import named
 from emosight.analysis.profiles import RULES
-from emosight.analysis.resampling import draw_interval, mean_interval, named, resampled_means
+from emosight.analysis.resampling import draw_interval, mean_interval, resampled_means
 
 
 def of_sign(scored: xr.Dataset, sign: int) -> xr.Dataset:

@@ -7,7 +7,8 @@ import xarray as xr
 
 from emosight.analysis import changes
 from emosight.analysis.effects import tested
-from emosight.analysis.resampling import draw_interval, named, resampled_means
+from emosight.analysis.intervals import named
+from emosight.analysis.resampling import draw_interval, resampled_means
 from emosight.core.errors import EmosightError
 from emosight.core.provenance import stamp
 from emosight.core.settings.base import takes

@@ -11,8 +11,9 @@ from emosight.analysis.atlas.ratings import correlations, ratings_of
 from emosight.analysis.atlas.vectors import centred_means, denoised, held_out_recall
 from emosight.analysis.components import principal_axes, unit
 from emosight.analysis.folds import assign_folds, generator, groups_of, shuffles
+from emosight.analysis.intervals import named
 from emosight.analysis.profiles import RULES
-from emosight.analysis.resampling import mean_interval, named
+from emosight.analysis.resampling import mean_interval
 from emosight.core.errors import EmosightError
 from emosight.core.progress import progress
 from emosight.core.settings.atlas import AtlasSettings

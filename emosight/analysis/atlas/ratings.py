@@ -5,8 +5,8 @@ import pandas as pd
 import xarray as xr
 from scipy import stats
 
+from emosight.analysis.intervals import named
 from emosight.analysis.profiles import RULES
-from emosight.analysis.resampling import named
 
 FEWEST_WORDS = 4
 """Fisher's interval for a correlation needs this many."""

@@ -9,9 +9,9 @@ from emosight.analysis.atlas.profile import compared
 from emosight.analysis.intervals import interval_of
 from emosight.analysis.profiles import RULES
 from emosight.analysis.resampling import FEWEST_PROMPTS
-from emosight.analysis.verdicts.claim import TOO_FEW_PROMPTS, Claim, figure
+from emosight.analysis.verdicts.claim import TOO_FEW_PROMPTS, Claim
 from emosight.analysis.verdicts.verdict import Outcome, Verdict
-from emosight.analysis.verdicts.wording import with_bounds
+from emosight.analysis.verdicts.wording import figure
 from emosight.core.folder import StudyFolder
 
 WEAK = 0.3
@@ -45,7 +45,7 @@ def _identifies(shown: xr.Dataset) -> Verdict:
         "supported" if holds else "inconclusive",
         accuracy,
         f"At layer {shown.layer.item()}, the mean recall over {shown.sizes['direction']} emotions is",
-        f"{with_bounds(*map(float, accuracy.values()), '.1%')}, against {float(shuffled.mean()):.1%} with",
+        f"{figure(accuracy, '.1%')}, against {float(shuffled.mean()):.1%} with",
         f"shuffled labels (p = {p_value:.2g}). {shown.attrs['naming']:.0%} of the texts hold their emotion's name.",
     )
 

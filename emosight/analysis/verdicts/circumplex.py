@@ -7,8 +7,9 @@ import numpy as np
 import xarray as xr
 
 from emosight.analysis.geometry import clearest_layer, quadrant_accuracy
+from emosight.analysis.intervals import interval_of
 from emosight.analysis.verdicts.verdict import Outcome, Verdict
-from emosight.analysis.verdicts.wording import number, with_bounds
+from emosight.analysis.verdicts.wording import bounds, number, with_bounds
 from emosight.core.folder import StudyFolder
 
 NEAR_ORTHOGONAL = 0.3
@@ -29,10 +30,6 @@ def circumplex(folder: StudyFolder) -> Iterator[Verdict]:
     yield _orthogonal(clearest)
     yield _quadrants(geometry)
     yield _neutral(clearest)
-
-
-def _figure(layer: xr.Dataset, name: str) -> tuple[float, float, float]:
-    return float(layer[name]), float(layer[f"{name}_low"]), float(layer[f"{name}_high"])
 
 
 def _reliability(layer: xr.Dataset) -> str:
@@ -56,7 +53,7 @@ def _orthogonal(layer: xr.Dataset) -> Verdict:
         return verdict(
             "inconclusive", f"{seen}. {_reliability(layer)} That is too little to measure an angle."
         )
-    _, low, high = figure = _figure(layer, "corrected_cosine")
+    _, low, high = figure = bounds(interval_of(layer, "corrected_cosine"))
     outcome: Outcome = "supported" if max(-low, high) < NEAR_ORTHOGONAL else "inconclusive"
     if max(low, -high) > NEAR_ORTHOGONAL:
         outcome = "contradicted"
@@ -91,7 +88,7 @@ def _neutral(layer: xr.Dataset) -> Verdict:
     verdict = partial(Verdict, "neutral_distinct", "Neutral is a state of its own")
     if _is_noise(layer):
         return verdict("inconclusive", f"The plane is too uncertain to measure from. {_reliability(layer)}")
-    _, low, high = figure = _figure(layer, "neutral_offset")
+    _, low, high = figure = bounds(interval_of(layer, "neutral_offset"))
     if np.isnan(low):
         return verdict("inconclusive", "This needs two distinct axes, and neutral texts in several groups.")
     return verdict(

@@ -7,7 +7,6 @@ import xarray as xr
 from emosight.analysis.resampling import FEWEST_PROMPTS
 from emosight.analysis.verdicts.verdict import Outcome, Verdict
 from emosight.analysis.verdicts.wording import bounds
-from emosight.analysis.verdicts.wording import figure as figure
 
 TOO_FEW_PROMPTS = f"A verdict needs at least {FEWEST_PROMPTS} prompts."
 NO_CONTROLS = "No control directions were run there, so any push might do the same."

@@ -10,10 +10,10 @@ from emosight.analysis.intervals import interval_of
 from emosight.analysis.profiles import RULES, primary_scorer
 from emosight.analysis.resampling import FEWEST_PROMPTS
 from emosight.analysis.suppression import of_sign, removal
-from emosight.analysis.verdicts.claim import TOO_FEW_PROMPTS, Claim, figure
+from emosight.analysis.verdicts.claim import TOO_FEW_PROMPTS, Claim
 from emosight.analysis.verdicts.steering import NEGLIGIBLE
 from emosight.analysis.verdicts.verdict import Verdict
-from emosight.analysis.verdicts.wording import with_bounds
+from emosight.analysis.verdicts.wording import figure
 from emosight.core.folder import StudyFolder
 
 NEGLIGIBLE_SHIFT = 0.01
@@ -38,7 +38,7 @@ def _removes(found: xr.Dataset) -> Verdict:
     if contest.prompts < FEWEST_PROMPTS:
         return claim.unmeasured(TOO_FEW_PROMPTS)
     removed, moves = interval_of(own, "removed"), removal(found)
-    cost = with_bounds(*map(float, interval_of(own, "model_perplexity_ratio").values()), ".2f")
+    cost = figure(interval_of(own, "model_perplexity_ratio"), ".2f")
     evidence = (
         f"Over layers {own.layers.item()}, it removes {figure(removed)} of an unsuppressed {float(own.affect):+.2f}, "
         f"on {contest.prompts} prompts. Perplexity on ordinary text is multiplied by {cost}."
@@ -80,9 +80,8 @@ def _moves(found: xr.Dataset) -> Verdict:
     odd = interval_of(best, "odd")
     evidence = (
         f"At layer {best.layer.item():g} and dose {best.alpha.item():g}, the odd part is "
-        f"{with_bounds(*map(float, odd.values()), '+.3f')} over {found.sizes['item']} questions, from an "
-        f"unsteered {float(found.baseline):.2f}. Unsteered, the answer listed first gets "
-        f"{float(found.first_listed):.2f}."
+        f"{figure(odd, '+.3f')} over {found.sizes['item']} questions, from an unsteered {float(found.baseline):.2f}. "
+        f"Unsteered, the answer listed first gets {float(found.first_listed):.2f}."
     )
     if (best.answered < STILL_ANSWERS * found.baseline_answered).any():
         return claim.judged(
