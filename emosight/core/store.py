@@ -90,6 +90,10 @@ class Store:
         write(self._marked(part), file)
         self._files.append(file)
 
+    def within(self, name: str) -> Path | None:
+        """The `out` for another step that this one calls. Its work stays among the parts until the whole is done."""
+        return self.folder and self.folder / f"{name}.nc"
+
     def finish(self, result: xr.Dataset, *, holds_all: bool, stream: Any = None) -> xr.Dataset:
         """Store the result. Unless it `holds_all` of the finished work, that work stays for a later call."""
         result = self._marked(result)

@@ -61,7 +61,7 @@ class Arms:
         described = json.dumps([options, prompts, kinds, vectors.norm.data.tolist()], sort_keys=True)
         job = sha256(described.encode() + vectors.to_numpy().tobytes()).hexdigest()[:16]
         if job not in self.stored:
-            out = self.store.folder and self.store.folder / f"sweep-{job}.nc"
+            out = self.store.within(f"sweep-{job}")
             runs = sweep(self.model, vectors, prompts, out=out, client=self.client, **options)
             arms = arrange(runs).reset_coords(drop=True).to_dataset(name="text")
             arms = arms.assign_coords(kind=("arm", kinds), member=("arm", vectors.direction.data))

@@ -88,8 +88,9 @@ def controls(
         runs = xr.concat(found, "arm", coords="minimal", compat="override", join="exact")
         runs["baseline_text"] = scored.baseline_text.reset_coords(drop=True).sel(prompt=prompts)
         runs = runs.transpose("arm", "prompt", "sign", ...).assign_attrs(scored.attrs)
-        kept = store.folder and store.folder / "scored.nc"
-        result = score(runs, model=model, out=kept, overwrite=True, client=client, **scoring)
+        result = score(
+            runs, model=model, out=store.within("scored"), overwrite=True, client=client, **scoring
+        )
         if len(names) > 1:
             result["contrast"] = _contrasts(activations, names, finding, scoring["scorers"])
         result = stamp(result, "controls", scored.attrs, controls=settings.model_dump())

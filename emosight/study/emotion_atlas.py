@@ -133,7 +133,7 @@ def atlas_profile(
         runs = next(store.parts(), None) or sweep(
             model, vectors, prompts, **sweeping, **_within(store, "sweep")
         )
-        gate = settings.model_dump(include=set(ScoreSettings.model_fields) - {"scorers"})
+        gate = settings.shared_with(ScoreSettings, "scorers")
         scored = score(runs, scorers=loaded, model=model, **gate, **_within(store, "scored"))
         return store.finish(scored, holds_all=True)
 
@@ -159,8 +159,7 @@ def _beside_mean_difference(atlas: xr.Dataset, settings: ProfileSettings) -> xr.
 
 
 def _within(store: Store, name: str) -> dict[str, Any]:
-    """Keeps a step's own work among the store's parts until the whole is done."""
-    return {"out": store.folder and store.folder / f"{name}.nc", "overwrite": store.overwrite}
+    return {"out": store.within(name), "overwrite": store.overwrite}
 
 
 def _naming(table: pd.DataFrame) -> float:

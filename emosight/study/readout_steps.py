@@ -33,5 +33,5 @@ def check_monitor(given: Materials, table: Any) -> Cost:
     """It costs what a sweep's baseline does."""
     require_possible(given.model, table, True, None)
     bounds(table, [fit.target.name for fit in plan_readout(given.stimuli, given.tables.table("readout"))])
-    decoding = table.model_dump(include=set(DecodingSettings.model_fields))
+    decoding = table.shared_with(DecodingSettings)
     return plan_sweep(given.model, given.prompts, layers=[0], alphas=[0], **decoding)

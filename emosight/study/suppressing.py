@@ -55,7 +55,7 @@ def suppression(
     arms, writing, reading = suppression_work(model, family, table["text"].tolist(), settings)
     loaded = check_scorers(scorers, filter(None, [name]))
     model.check()
-    gate = settings.model_dump(include=set(ScoreSettings.model_fields) - {"scorers"})
+    gate = settings.shared_with(ScoreSettings, "scorers")
     identity = model_identity(model.provenance) | settings.model_dump(
         exclude={"ranges", "ordinary", "scorers"}
     )
@@ -77,8 +77,7 @@ def suppression(
         used = settings.model_dump(exclude={"scorers"})
         source = family.own.attrs | model.provenance
         runs = stamp(runs, "suppression", source, suppression=used, generate={"chat": settings.chat})
-        kept = store.folder and store.folder / "scored.nc"
-        scored = score(runs, scorers=loaded, model=model, out=kept, overwrite=True, **gate)
+        scored = score(runs, scorers=loaded, model=model, out=store.within("scored"), overwrite=True, **gate)
         return store.finish(scored.assign(suppression_effects(scored)), holds_all=stored.holds_all)
 
 

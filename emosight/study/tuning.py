@@ -15,7 +15,7 @@ from emosight.analysis.halving import Race, affordable_layers, winners
 from emosight.core.errors import EmosightError
 from emosight.core.inputs.prompts import as_prompts
 from emosight.core.provenance import stamp
-from emosight.core.settings.base import Settings, takes
+from emosight.core.settings.base import takes
 from emosight.core.settings.engine import SweepSettings
 from emosight.core.settings.scoring import ScoreSettings
 from emosight.core.settings.search import ScanSettings, TuneSettings
@@ -59,7 +59,7 @@ def tune(
     prompts = as_prompts(prompts)
     choosing, judging = split(prompts, settings.seed)
     (contrast,) = contrasts_of(vectors, settings)
-    grid = Grid(vectors, prompts, SweepSettings.parse(_shared(settings, SweepSettings)))
+    grid = Grid(vectors, prompts, SweepSettings.parse(settings.shared_with(SweepSettings)))
     encoded = model.tokenizer.encode(prompts, settings.chat, settings.max_new_tokens)
     loaded = _measuring(scorers, *concepts_of(vectors))
     model.check()
@@ -71,7 +71,9 @@ def tune(
         | {"scorers": {scorer.name: scorer.version for scorer in loaded}}
     )
     with Store(out, "tune", identity, overwrite) as store:
-        trials = Trials(model, grid, encoded, _shared(settings, ScoreSettings) | {"scorers": loaded}, store)
+        trials = Trials(
+            model, grid, encoded, settings.shared_with(ScoreSettings) | {"scorers": loaded}, store
+        )
         slope = _slope(model, vectors, choosing[:SCANNED_PROMPTS], settings, store)
         unsteered = trials.measure(pd.DataFrame({"prompt": choosing}).assign(**BASELINE))
         baselines = unsteered.set_index("prompt")["score"]
@@ -114,10 +116,6 @@ def races_of(slopes: pd.Series, baselines: pd.Series, judging: int, settings: Tu
     return [Race(sign, contenders, alphas, baselines) for sign in signs]
 
 
-def _shared(settings: Settings, other: type[Settings]) -> dict[str, Any]:
-    return settings.model_dump(include=set(other.model_fields))
-
-
 def _measuring(scorers: Any, concept: str) -> list[Scorer]:
     """The scorers, less those of another axis where that leaves any."""
     loaded = check_scorers(scorers, filter(None, [concept]))
@@ -133,8 +131,8 @@ def _slope(
     for part in store.parts():
         if "slope" in part and all(set(part[dim].values) >= set(wanted[dim]) for dim in wanted):
             return part["slope"].sel(wanted).reset_coords(drop=True)
-    out = store.folder and store.folder / "scan.nc"
-    found = scan(model, vectors, prompts, out=out, overwrite=True, **_shared(settings, ScanSettings))
+    out = store.within("scan")
+    found = scan(model, vectors, prompts, out=out, overwrite=True, **settings.shared_with(ScanSettings))
     return found["slope"].reset_coords(drop=True).rename(names)
 
 

@@ -63,6 +63,10 @@ class Settings(BaseModel):
                 message += f", not {fault['input']!r}"
             raise EmosightError(f"{where}: {message}" if where else message) from None
 
+    def shared_with(self, other: type["Settings"], *without: str) -> dict[str, Any]:
+        """Those of these settings that the step with the settings `other` takes too."""
+        return self.model_dump(include=set(other.model_fields) - set(without))
+
 
 def takes(settings: type[Settings]) -> Callable[[F], F]:
     """Show a function's `**options` as the fields of `settings`, in its signature and its help."""
