@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -12,11 +12,12 @@ import pandas as pd
 import xarray as xr
 
 from emosight.analysis.targets import read_targets
-from emosight.core.errors import choose
+from emosight.core.errors import EmosightError, choose
 from emosight.core.inputs.emobank import emobank_stimuli, is_emobank
 from emosight.core.inputs.labelled import read_questions, read_signed_prompts, read_word_ratings
 from emosight.core.inputs.prompts import read_prompts
 from emosight.core.inputs.stimuli import read_stimuli
+from emosight.core.settings.layers import resolve_layers
 from emosight.core.store import model_identity
 from emosight.scoring.scorer import Scorer
 from emosight.study.recipe import Tables
@@ -76,14 +77,31 @@ class Materials:
             table.scorers or tuple(default_scorers([getattr(table, "direction", "valence")]))
         )
 
-    @cached_property
-    def steered(self) -> list[str]:
-        """The names of the directions that the sweep steers with."""
+    def directions(self, names: Sequence[str] | None) -> list[str]:
+        """These `names`, if the recipe finds such directions. By default, the first target's."""
         known = {
             target.name: target.name for target in read_targets(self.stimuli, self.tables.table("directions"))
         }
-        wanted = self.tables.table("sweep").direction or list(known)[:1]
-        return [choose("direction", name, known) for name in dict.fromkeys(wanted)]
+        return [choose("direction", name, known) for name in dict.fromkeys(names or list(known)[:1])]
+
+    @cached_property
+    def steered(self) -> list[str]:
+        """The names of the directions that the sweep steers with."""
+        return self.directions(self.tables.table("sweep").direction)
+
+    def layers_among(self, wanted: Any, kept: Any, setting: str) -> list[int]:
+        """The `wanted` layers, by default all that an earlier step's `setting` has `kept`."""
+        layers, kept = (resolve_layers(named, self.model.depth) for named in (wanted or kept, kept))
+        if missing := set(layers) - set(kept):
+            raise EmosightError(f"It needs layer {min(missing)}, which {setting} leaves out.")
+        return layers
+
+    def extracted_layers(self, wanted: Any) -> list[int]:
+        return self.layers_among(wanted, self.tables.table("extract").layers or "all", "extract.layers")
+
+    def require_pooling(self, pooling: str) -> None:
+        if pooling not in self.tables.table("extract").pooling:
+            raise EmosightError(f"It needs {pooling!r} pooling, which extract.pooling leaves out.")
 
     @property
     def scorer_names(self) -> tuple[str, ...]:

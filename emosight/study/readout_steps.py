@@ -6,7 +6,6 @@ import xarray as xr
 
 import emosight as es
 from emosight.analysis.readouts import plan_readout
-from emosight.core.errors import EmosightError
 from emosight.core.settings.engine import DecodingSettings
 from emosight.study.cost import Cost
 from emosight.study.generation import require_possible
@@ -24,8 +23,7 @@ def monitor(given: Materials, readout: xr.Dataset, **options: Any) -> xr.Dataset
 
 
 def check_fit(given: Materials, table: Any) -> None:
-    if "mean" not in given.tables.table("extract").pooling:
-        raise EmosightError("It needs 'mean' pooling, which extract.pooling leaves out.")
+    given.require_pooling("mean")
     plan_readout(given.stimuli, table)
 
 

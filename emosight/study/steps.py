@@ -12,8 +12,7 @@ from emosight.analysis.directions import check_directions
 from emosight.analysis.geometry import check_geometry
 from emosight.analysis.probes import check_probes
 from emosight.core.errors import EmosightError
-from emosight.core.settings.layers import resolve_layers
-from emosight.study import atlas_steps, readout_steps
+from emosight.study import atlas_steps, readout_steps, suppression_steps
 from emosight.study.cost import Cost
 from emosight.study.extraction import plan_extract
 from emosight.study.materials import Materials
@@ -52,26 +51,17 @@ def _controls(given: Materials, acts: xr.Dataset, scored: xr.Dataset, **options:
 
 
 def _check_directions(given: Materials, table: Any) -> None:
-    _require_pooling(given, table.pooling)
+    given.require_pooling(table.pooling)
     check_directions(given.stimuli, table)
 
 
 def _check_geometry(given: Materials, table: Any) -> None:
-    _require_pooling(given, table.pooling)
+    given.require_pooling(table.pooling)
     check_geometry(given.stimuli, table)
 
 
-def _require_pooling(given: Materials, pooling: str) -> None:
-    if pooling not in given.tables.table("extract").pooling:
-        raise EmosightError(f"It needs {pooling!r} pooling, which extract.pooling leaves out.")
-
-
 def _check_sweep(given: Materials, table: Any) -> Cost:
-    kept = resolve_layers(given.tables.table("extract").layers or "all", given.model.depth)
-    layers = resolve_layers(table.layers or kept, given.model.depth)
-    if missing := sorted(set(layers) - set(kept)):
-        raise EmosightError(f"It steers layer {missing[0]}, which extract.layers leaves out.")
-    options = table.model_dump(exclude={"direction"}) | {"layers": layers}
+    options = table.model_dump(exclude={"direction"}) | {"layers": given.extracted_layers(table.layers)}
     return plan_sweep(given.model, given.prompts, len(given.steered), **options)
 
 
@@ -170,19 +160,19 @@ STEPS = [
     Step(
         "suppression",
         "suppression",
-        atlas_steps.suppression,
+        suppression_steps.suppression,
         needs=("directions",),
         uses=("signed_prompts", "suppression.scorers"),
-        check=atlas_steps.check_suppression,
+        check=suppression_steps.check_suppression,
         resumable=True,
     ),
     Step(
         "behaviour",
         "behaviour",
-        atlas_steps.behaviour,
+        suppression_steps.behaviour,
         needs=("directions",),
         uses=("questions",),
-        check=atlas_steps.check_behaviour,
+        check=suppression_steps.check_behaviour,
         resumable=True,
     ),
 ]

@@ -27,7 +27,7 @@ from emosight.study.recipe_files import parse_change, read_tables, spell_change
         ({"prompts.template": "no slot"}, "where the prompt goes"),
         ({"sweep.layers": 9}, "Layer 9 is out of range"),
         ({"variants.late.sweep.layers": 9}, "[sweep] for late: Layer 9"),
-        ({"extract.layers": 2}, "steers layer 1, which extract.layers leaves out"),
+        ({"extract.layers": 2}, "needs layer 1, which extract.layers leaves out"),
         ({"extract.pooling": "last"}, "needs 'mean' pooling"),
         ({"sweep.direction": "valance"}, "Did you mean 'valence'?"),
         ({"sweep.max_new_tokens": 600}, "context"),
