@@ -10,11 +10,10 @@ from emosight.analysis.atlas import emotions_among
 from emosight.core.errors import choose
 from emosight.core.inputs.cells import tidy
 from emosight.core.provenance import stamp
-from emosight.study.cost import Cost
+from emosight.study.cost import Cost, cost_of
 from emosight.study.emotion_atlas import atlas_layers, atlas_texts, checked_ratings, profile_sweep
 from emosight.study.extraction import plan_extract
 from emosight.study.materials import Materials
-from emosight.study.stored_rows import cost_of
 from emosight.study.storytelling import story_emotions, story_work
 from emosight.study.sweeps import plan_sweep
 

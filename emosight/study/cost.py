@@ -2,6 +2,11 @@
 
 from dataclasses import dataclass
 
+from emosight.engine.model import Model
+from emosight.engine.work import Generate, Work
+
+_BYTES_PER_ROW, _BYTES_PER_TOKEN = 16, 6
+
 
 @dataclass(frozen=True)
 class Cost:
@@ -22,3 +27,11 @@ class Cost:
             self.disk + other.disk,
             self.requests + other.requests,
         )
+
+
+def cost_of(model: Model, work: Work) -> Cost:
+    steps = work.steps if isinstance(work, Generate) else 0
+    memory, requests = model.backend.estimate(work)
+    tokens = sum(len(row.tokens) + steps for row in work.rows)
+    disk = len(work.rows) * (_BYTES_PER_ROW + _BYTES_PER_TOKEN * steps)
+    return Cost(len(work.rows) * bool(steps), tokens, memory, disk, requests)

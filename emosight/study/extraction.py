@@ -4,6 +4,7 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,7 @@ from emosight.core.settings.layers import resolve_layers
 from emosight.core.store import Store, model_identity
 from emosight.engine.model import Model, require_model
 from emosight.engine.work import Pool, Results, Row
-from emosight.study.cost import Cost
+from emosight.study.cost import Cost, cost_of
 
 _STREAM_ABOVE_BYTES = 2**28
 
@@ -67,8 +68,7 @@ def plan_extract(model: Model, stimuli: Any, **options: Any) -> Cost:
     """Check the settings against the model, and say what `extract` will take."""
     grid = _Grid(model, as_stimuli(stimuli), ExtractSettings.parse(options))
     ((_, work),) = grid.missing(np.zeros((*grid.shape[:2], len(grid.texts)), bool))
-    memory, requests = model.backend.estimate(work)
-    return Cost(0, sum(len(row.tokens) for row in work.rows), memory, 4 * math.prod(grid.shape), requests)
+    return replace(cost_of(model, work), disk=4 * math.prod(grid.shape))
 
 
 def typical_norm(token_norms: np.ndarray, rows: list[Row]) -> np.ndarray:

@@ -12,7 +12,6 @@ import xarray as xr
 from emosight.core.store import Store
 from emosight.engine.model import Model
 from emosight.engine.work import Generate, Likelihood, Results, Work
-from emosight.study.cost import Cost
 from emosight.study.generation import texts_of
 from emosight.study.measurements import SECONDS_BETWEEN_SAVES
 
@@ -70,13 +69,6 @@ class StoredRows:
 def laid_out(rows: xr.Dataset, name: str, places: Any, dims: Sequence[str]) -> dict[str, Any]:
     """The variable `name` and its keys, from an array of row numbers over `dims`."""
     return {name + end: (dims, rows[f"value{end}"].values[places]) for end in ("", KEY)}
-
-
-def cost_of(model: Model, work: Work) -> Cost:
-    steps = work.steps if isinstance(work, Generate) else 0
-    memory, requests = model.backend.estimate(work)
-    tokens = sum(len(row.tokens) + steps for row in work.rows)
-    return Cost(len(work.rows) * bool(steps), tokens, memory, len(work.rows) * (16 + 6 * steps), requests)
 
 
 def digest(*content: Any) -> int:

@@ -7,10 +7,9 @@ import xarray as xr
 
 import emosight as es
 from emosight.core.settings.suppression import BehaviourSettings
-from emosight.study.cost import Cost
+from emosight.study.cost import Cost, cost_of
 from emosight.study.materials import Materials
 from emosight.study.questioning import behaviour_work
-from emosight.study.stored_rows import cost_of
 from emosight.study.suppressing import Family, suppression_work
 
 

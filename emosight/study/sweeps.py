@@ -16,13 +16,12 @@ from emosight.core.store import Store, model_identity
 from emosight.core.vectors import fingerprints, unit_vectors
 from emosight.engine.model import Model, require_model
 from emosight.engine.work import Pool, Row
-from emosight.study.cost import Cost
+from emosight.study.cost import Cost, cost_of
 from emosight.study.extraction import typical_norm
 from emosight.study.generation import decoding, texts_of, with_chat_settled
 from emosight.study.grid import KEY, Grid, generations_in
 
 _GRID_SETTINGS = {"layers", "alphas", "signs", "samples"}
-_BYTES_PER_TOKEN = 6
 
 
 @takes(SweepSettings)
@@ -74,10 +73,8 @@ def plan_sweep(model: Model, prompts: Any, n_directions: int = 1, **options: Any
     directions = xr.DataArray(blank, coords, dims=("direction", "layer", "hidden"))
     grid, encoded = _prepare(model, directions, prompts, options)
     work = decoding(model, grid.rows(grid.generations, encoded), grid.table, grid.settings)
-    written = len(work.rows) * work.steps
-    memory, requests = model.backend.estimate(work)
-    read = sum(len(row.tokens) for row in work.rows)
-    return Cost(len(work.rows), read + written, memory, _BYTES_PER_TOKEN * written, requests + bool(requests))
+    cost = cost_of(model, work)
+    return cost + Cost(requests=min(cost.requests, 1))  # One more measures the prompts' norms.
 
 
 def _prepare(model: Model, directions: Any, prompts: Any, options: dict[str, Any]) -> tuple[Grid, list[Row]]:
