@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -42,7 +42,7 @@ def generate(
     settings = with_chat_settled(require_model(model), GenerateSettings.parse(options))
     require_possible(model, settings, monitor is not None, on_token)
     prompts = as_prompts(prompts)
-    interventions = [interventions] if isinstance(interventions, Intervention) else list(interventions)
+    interventions = list(interventions) if isinstance(interventions, Iterable) else [interventions]
     edits, vectors = compile_interventions(model, interventions)
     rows = model.tokenizer.encode(prompts, settings.chat, settings.max_new_tokens)
     rows = [

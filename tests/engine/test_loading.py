@@ -110,3 +110,8 @@ def test_mistakes_are_refused_before_the_weights_load_and_harm_no_file(arguments
         es.sweep(model, **arguments, out=out, overwrite=True)
     assert model.backend._model is None
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("sweep.nc", "mine")]
+
+
+def test_what_is_no_list_of_interventions_is_refused():
+    with pytest.raises(es.EmosightError, match="Steer, Ablate or Clamp, not a NoneType"):
+        es.generate(es.load(tiny.folder()), ["Hi."], interventions=None)
