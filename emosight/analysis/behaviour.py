@@ -1,6 +1,5 @@
 """How steering moved the probability of the matching answer, over questions."""
 
-import numpy as np
 import xarray as xr
 from scipy.special import expit
 
@@ -42,4 +41,4 @@ def _matching(log_probability: xr.DataArray) -> xr.DataArray:
 
 def _answered(log_probability: xr.DataArray) -> xr.DataArray:
     """The probability of giving either answer. Where steering collapses it, the shares mean little."""
-    return np.exp(log_probability).sum("answer").mean(["item", "order"])  # type: ignore[attr-defined]
+    return xr.ufuncs.exp(log_probability).sum("answer").mean(["item", "order"])

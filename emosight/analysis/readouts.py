@@ -51,7 +51,7 @@ def plan_readout(stimuli: pd.DataFrame, settings: ReadoutSettings) -> list["_Fit
     """Refuses stimuli that no readout can be fitted to."""
     splits = stimuli.get("split", pd.Series("", stimuli.index)).map(lambda word: str(word).strip().casefold())
     tested = (splits == settings.test_split.casefold()).to_numpy() & ("split" in stimuli)
-    if not tested.any() and settings.test_split not in ("", ReadoutSettings().test_split):
+    if not tested.any() and settings.test_split not in ("", ReadoutSettings.parse({}).test_split):
         known = suggestion(settings.test_split, splits.unique()) if "split" in stimuli else "There is none."
         raise EmosightError(f"No text has {settings.test_split!r} in the column 'split'. {known}")
     return [_Fit(target, tested, stimuli, settings) for target in read_targets(stimuli, settings)]

@@ -53,7 +53,7 @@ class Checkpoint:
     def stop_tokens(self) -> set[int]:
         try:
             config = transformers.GenerationConfig.from_pretrained(
-                self.name, revision=self.options.get("revision")
+                self.name, revision=self.options.get("revision", "main")
             )
         except OSError:
             config = transformers.GenerationConfig.from_model_config(self.config)

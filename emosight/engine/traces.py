@@ -87,7 +87,7 @@ def slope(model: Any, job: Job) -> dict[str, Tensor]:
     slopes = []
     with (total @ job["weight"].to(total.device)).backward():
         for i in reversed(range(len(stream))):
-            gradient = stream[i].grad.flatten(0, 1).float()
+            gradient = stream[i].grad.flatten(0, 1).float()  # type: ignore[union-attr]
             slopes.append((gradient @ job["along"][i].to(gradient.device)).cpu())
     by_row = torch.zeros(job["rows"], len(stream)).index_add(
         0, job["owner"].cpu(), torch.stack(slopes[::-1], 1)

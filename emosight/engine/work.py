@@ -64,7 +64,9 @@ class Generate(Work):
         """Tell the listener of this step. The rows that it ends are no longer `alive`."""
         told = np.flatnonzero(alive & np.isfinite(values).all(1))
         if self.listener and len(told):
-            alive[told] = self.listener([self.rows[i].stream for i in told], step, tokens[told], values[told])
+            alive[told] = self.listener(
+                [self.rows[i].stream for i in told.tolist()], step, tokens[told], values[told]
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -65,7 +65,8 @@ def behaviour(
     identity = model_identity(model.provenance) | settings.model_dump(include={"answer", "chat", "seed"})
     identity |= fingerprints(vectors, "relative")
     with Store(out, "behaviour", identity, overwrite) as store:
-        stored, variables = StoredRows(model, store), {}
+        stored = StoredRows(model, store)
+        variables: dict[str, Any] = {}
         rows = stored.log_probabilities(work, "Asking")
         for name, numbers in places.items():
             variables |= laid_out(rows, name, numbers.values, list(map(str, numbers.dims)))
@@ -105,7 +106,7 @@ def behaviour_work(
     ]
     cells: list[tuple[Edit, ...]] = [(), *own, *controls]
     require_within(MAX_GENERATIONS, 4 * len(cells) * len(questions), "The grid of questions", "rows")
-    asked = [_rows(model, *question, settings) for question in questions[list(QUESTION)].to_numpy()]
+    asked = [_rows(model, settings, *question) for question in questions[list(QUESTION)].to_numpy()]
     rows = [row._replace(edits=edits) for four in asked for edits in cells for row in four]
     numbers = np.arange(len(rows)).reshape(len(asked), len(cells), 2, 2).swapaxes(0, 1)
     grids = {
@@ -123,7 +124,7 @@ def behaviour_work(
     return Choices(rows=rows, vectors=table), places
 
 
-def _rows(model: Model, question: str, matching: str, other: str, settings: BehaviourSettings) -> list[Row]:
+def _rows(model: Model, settings: BehaviourSettings, question: str, matching: str, other: str) -> list[Row]:
     """For each order, the matching answer and then the other."""
     chat, prompts, replies = model.tokenizer.uses_chat(settings.chat), [], []
     for listed in ((matching, other), (other, matching)):

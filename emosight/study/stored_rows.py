@@ -62,7 +62,7 @@ class StoredRows:
         return self._part(keys, dtype)
 
     def _part(self, keys: list[int], dtype: type) -> xr.Dataset:
-        values = np.array([self.known[key] for key in keys], dtype)
+        values: np.ndarray = np.array([self.known[key] for key in keys], dtype)
         return xr.Dataset({"value": ("row", values), f"value{KEY}": ("row", np.array(keys, np.int64))})
 
 

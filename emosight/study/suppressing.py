@@ -103,10 +103,11 @@ def suppression_work(
     model: Model, family: Family, prompts: list[str], settings: SuppressionSettings
 ) -> tuple[pd.DataFrame, Generate, Likelihood]:
     """The arms, and the rows that write and that read ordinary text: the baseline's, then each arm's."""
-    arms, tables = [], []
+    arms = []
+    tables: list[np.ndarray] = []
     edits: list[tuple[Edit, ...]] = [()]
     for vector, layers, arm in _arms(family, settings, model.depth):
-        held = {"low": -settings.within, "high": settings.within}
+        held: dict[str, Any] = {"low": -settings.within, "high": settings.within}
         change = Clamp(vector, layers=layers, **held) if settings.within else Ablate(vector, layers=layers)
         own, table = compile_interventions(model, [change])
         edits.append(tuple(edit._replace(vector=edit.vector + sum(map(len, tables))) for edit in own))

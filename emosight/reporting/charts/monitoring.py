@@ -44,7 +44,7 @@ def readout_accuracy(readout: xr.Dataset) -> alt.TopLevelMixin:
     return theme.styled(alt.concat(*(panel.properties(**side) for panel in panels), columns=3))
 
 
-def _against_ratings(one: xr.Dataset, colour: alt.Color) -> alt.LayerChart:
+def _against_ratings(one: xr.Dataset, colour: alt.Color) -> alt.LayerChart | alt.FacetChart:
     rows = theme.tidy(one[["prediction", "rating", "tested"]]).dropna()
     where = "Test split" if rows.tested.any() else "Held-out folds"
     rows = rows[rows.tested == rows.tested.any()][["target", "prediction", "rating"]]
@@ -126,7 +126,7 @@ def circumplex_path(monitored: xr.Dataset) -> alt.TopLevelMixin:
     first = np.minimum(settings_of(monitored, "monitor").get("min_tokens", 1), shown["n_tokens"]) - 1
     across, up = (shown.isel(target=i) for i in range(2))
     plane = {name: one["running"].variable for name, one in (("x", across), ("y", up))}
-    rows = theme.tidy(shown[["token", "label"]].assign(**plane, kept=shown["position"] >= first))
+    rows = theme.tidy(shown[["token", "label"]].assign(plane).assign(kept=shown["position"] >= first))
     rows = rows[rows.kept].dropna(subset="x")[["label", "position", "token", "x", "y"]]
     rows = rows.assign(token=rows.token.map(printable), last=~rows.label.duplicated(keep="last"))
     x, y = (
@@ -136,7 +136,7 @@ def circumplex_path(monitored: xr.Dataset) -> alt.TopLevelMixin:
     colour = theme.colour("label", shown["label"].values, {}).legend(
         orient="bottom", columns=1, labelLimit=theme.WIDTH
     )
-    base = alt.Chart().encode(x=x, y=y, color=colour, tooltip=["label:N", "position:Q", "token:N"])
+    base = alt.Chart().encode(x, y, color=colour, tooltip=["label:N", "position:Q", "token:N"])
     chart = alt.layer(
         theme.reference_line(x=colour_range(across)[1]),
         theme.reference_line(y=colour_range(up)[1]),
