@@ -9,7 +9,6 @@ import click
 import emosight as es
 from emosight.cli.flags import Command, flags
 from emosight.core.errors import EmosightError, choose
-from emosight.core.provenance import recorded_model
 from emosight.core.settings.engine import LoadSettings
 from emosight.core.settings.inputs import PromptSettings, StimuliSettings
 
@@ -63,6 +62,8 @@ direction = click.option(
 
 def load_model(name: str | None, load: dict[str, Any], source: Any) -> Any:
     """The named model, or else the one that the result `source` comes from."""
+    from emosight.core.provenance import recorded_model
+
     return es.load(**recorded_model(source.attrs, **load)) if name is None else es.load(name, **load)
 
 
