@@ -60,7 +60,7 @@ def readout(
 @click.argument("prompt", required=False)
 @click.option(
     "--transcript",
-    type=click.File(encoding="utf-8-sig"),
+    type=click.Path(allow_dash=True, readable=False),
     help="Read this file, or - for stdin, and write nothing. After a PROMPT, it counts as the model's reply.",
 )
 @click.option("--target", metavar="NAME", help="The target that colours the text. By default, the first.")
@@ -70,7 +70,7 @@ def readout(
 def monitor(
     readout: Path,
     prompt: str | None,
-    transcript: Any,
+    transcript: str | None,
     target: str | None,
     options: Options,
     model: str | None,
@@ -84,7 +84,7 @@ def monitor(
     from emosight.cli.tokens import TokenPrinter
     from emosight.study.monitors import checked_readout, readings
 
-    if prompt is None and transcript is None:
+    if prompt is None and not transcript:
         raise click.UsageError("Give a PROMPT to answer, or a --transcript to read.")
     if transcript and (unused := sorted(set(options) - set(TranscriptSettings.model_fields))):
         raise click.UsageError(
@@ -108,8 +108,11 @@ def monitor(
     show.finish(stopped=options.get("stop", False))
 
 
-def _content(transcript: Any) -> str:
+def _content(transcript: str) -> str:
     try:
-        return transcript.read().rstrip()
+        with click.open_file(transcript, encoding="utf-8-sig") as file:
+            return file.read().rstrip()
+    except OSError as error:
+        raise EmosightError(f"Cannot read {transcript}: {error.strerror}.") from error
     except UnicodeDecodeError:
         raise EmosightError("The transcript is not UTF-8 text. Save it as UTF-8.") from None
