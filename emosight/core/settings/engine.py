@@ -59,7 +59,9 @@ class SteerSettings(Settings):
     @model_validator(mode="after")
     def _norms_belong_to_outputs(self) -> Self:
         if self.unit == "relative" and self.site == "input":
-            raise ValueError("relative doses scale by the norm of a block's output, so site 'input' needs unit 'raw'")
+            raise ValueError(
+                "relative doses scale by the norm of a block's output, so site 'input' needs unit 'raw'"
+            )
         return self
 
 
