@@ -75,35 +75,11 @@ def can_attend(group: int, width: int) -> bool:
     return group <= 16 and width in (16, 32, 64, 128)
 
 
-def attend(
-    folded: Tensor,
-    keys: Tensor,
-    values: Tensor,
-    mask: Tensor,
-    used: int,
-    scale: float,
-    tile: int = 32,
-    warps: int = 2,
-    stages: int = 2,
-) -> Tensor:
+def attend(folded: Tensor, keys: Tensor, values: Tensor, mask: Tensor, used: int, scale: float) -> Tensor:
     rows, heads, group, width = folded.shape
     folded = folded.contiguous()
     out = torch.empty_like(folded)
     with torch.cuda.device(keys.device):
-        _attend[(rows * heads,)](
-            folded,
-            keys,
-            values,
-            mask,
-            out,
-            keys.shape[2],
-            used,
-            scale,
-            heads,
-            group,
-            width,
-            tile,
-            num_warps=warps,
-            num_stages=stages,
-        )
+        sizes = (keys.shape[2], used, scale, heads, group, width, 32)
+        _attend[(rows * heads,)](folded, keys, values, mask, out, *sizes, num_warps=2, num_stages=2)
     return out
