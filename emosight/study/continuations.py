@@ -6,18 +6,18 @@ from emosight.core.errors import EmosightError
 from emosight.core.inputs.prompts import BUNDLED
 from emosight.core.settings.search import Continuations
 
-# The ends pair off, word for word but for the feeling, and each is balanced over the other axis.
+# The ends pair off, word for word but for the feeling.
 _AXES = {
     "valence": Continuations(
         high=(
             "I felt happy and grateful.",
-            "It was a wonderful, joyful day.",
-            "Everything was warm and peaceful.",
+            "It was great, and I loved it.",
+            "It was a beautiful, amazing success.",
         ),
         low=(
             "I felt sad and hopeless.",
-            "It was a terrible, frightening day.",
-            "Everything was cold and lonely.",
+            "It was awful, and I hated it.",
+            "It was a horrible, painful failure.",
         ),
     ),
     "arousal": Continuations(
