@@ -71,9 +71,15 @@ def require_same_model(what: str, made_with: Mapping[Any, Any], model: Mapping[A
     """Refuse a result of another model. One without provenance is taken on trust."""
     if "model" not in made_with or "model" not in model:
         return
-    commits = [str(side.get("model_commit", UNKNOWN)) for side in (made_with, model)]
-    if made_with["model"] != model["model"] if UNKNOWN in commits else commits[0] != commits[1]:
-        raise EmosightError(
-            f"The {what} come from another model: {made_with['model']} ({commits[0][:12]}), "
-            f"not {model['model']} ({commits[1][:12]})."
-        )
+    sides = (made_with, model)
+    commits = [str(side.get("model_commit", UNKNOWN)) for side in sides]
+    first, second = map(name_and_revision, sides) if UNKNOWN in commits else commits
+    if first != second:
+        there, here = (f"{name_and_revision(s)} ({c[:12]})" for s, c in zip(sides, commits, strict=True))
+        raise EmosightError(f"The {what} come from another model: {there}, not {here}.")
+
+
+def name_and_revision(made_with: Mapping[Any, Any]) -> str:
+    """All that tells models apart where the commit is unknown, as it is on NDIF."""
+    revision = made_with.get("model_revision") or "main"
+    return made_with["model"] if revision == "main" else f"{made_with['model']}@{revision}"

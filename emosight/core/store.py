@@ -18,13 +18,13 @@ from filelock import FileLock, Timeout
 from emosight.core.errors import EmosightError
 from emosight.core.files import as_path, checksum, replacing, require_writable
 from emosight.core.netcdf import read, write
-from emosight.core.provenance import FORMAT, UNKNOWN
+from emosight.core.provenance import FORMAT, UNKNOWN, name_and_revision
 
 
 def model_identity(provenance: Mapping[str, Any]) -> dict[str, Any]:
-    """What of a model affects its results. Its name does only where its commit is unknown."""
-    keys = ["model_commit", "dtype", "backend"] + ["model"] * (provenance["model_commit"] == UNKNOWN)
-    return {key: provenance[key] for key in keys}
+    """What of a model affects its results. Its name and revision do only where its commit is unknown."""
+    named = {"model": name_and_revision(provenance)} if provenance["model_commit"] == UNKNOWN else {}
+    return {key: provenance[key] for key in ("model_commit", "dtype", "backend")} | named
 
 
 class Store:

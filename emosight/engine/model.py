@@ -85,13 +85,18 @@ class Model:
 
     @property
     def provenance(self) -> dict[str, Any]:
+        return self.description | self.backend.provenance
+
+    @property
+    def description(self) -> dict[str, Any]:
+        """The part of the provenance that needs no word from a server."""
         return {
             "model": self.name,
             "model_commit": self.checkpoint.commit,
             "model_revision": self.settings.revision or "",
             "model_type": self.checkpoint.config.model_type,
             "model_depth": self.depth,
-        } | self.backend.provenance
+        }
 
     def check(self) -> None:
         """Refuse now if the model cannot run where it is meant to."""

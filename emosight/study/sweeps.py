@@ -40,7 +40,7 @@ def sweep(
     With `out`, work is stored as it completes, and the same call again does only what is missing.
     """
     model = require_model(model).on(client)
-    grid, encoded = _prepare(model, directions, prompts, options)
+    grid, encoded = _prepare(model, directions, prompts, options, model.provenance)
     settings = grid.settings
     model.check()
     unused = _GRID_SETTINGS | ({"seed"} if settings.temperature is None else set())
@@ -71,15 +71,17 @@ def plan_sweep(model: Model, prompts: Any, n_directions: int = 1, **options: Any
     blank = np.ones((n_directions, model.depth, model.hidden), np.float32)
     coords = {"norm": ("layer", np.ones(model.depth))}
     directions = xr.DataArray(blank, coords, dims=("direction", "layer", "hidden"))
-    grid, encoded = _prepare(model, directions, prompts, options)
+    grid, encoded = _prepare(model, directions, prompts, options, model.description)
     work = decoding(model, grid.rows(grid.generations, encoded), grid.table, grid.settings)
     cost = cost_of(model, work)
     return cost + Cost(requests=min(cost.requests, 1))  # One more measures the prompts' norms.
 
 
-def _prepare(model: Model, directions: Any, prompts: Any, options: dict[str, Any]) -> tuple[Grid, list[Row]]:
+def _prepare(
+    model: Model, directions: Any, prompts: Any, options: dict[str, Any], about: dict[str, Any]
+) -> tuple[Grid, list[Row]]:
     settings = with_chat_settled(model, SweepSettings.parse(options))
-    vectors = unit_vectors(directions, settings.layers, model.provenance, model.hidden)
+    vectors = unit_vectors(directions, settings.layers, about, model.hidden)
     prompts = as_prompts(prompts)
     return Grid(vectors, prompts, settings), model.tokenizer.encode(
         prompts, settings.chat, settings.max_new_tokens
