@@ -34,8 +34,9 @@ with tempfile.TemporaryDirectory() as work:
         )
         _, status, usage = os.wait4(process.pid, 0)
         peak = usage.ru_maxrss * 1024
+        seconds = time.perf_counter() - start
         print(
-            f"{command[0]:10} {time.perf_counter() - start:4.0f} s, peak {peak / 1e9:.1f} GB, {peak / weights:.2f}x the weights"
+            f"{command[0]:10} {seconds:4.0f} s, peak {peak / 1e9:.1f} GB, {peak / weights:.2f}x the weights"
         )
         if status:
             sys.exit(f"{command[0]} failed")
