@@ -1,5 +1,6 @@
 """A small world for the examples: a tiny model behind every Hub name, cheap scorers, short grids and no network."""
 
+import shutil
 import socket
 
 import pandas as pd
@@ -7,9 +8,10 @@ import pooch
 import pytest
 import tiny
 import tiny_study
+import transformers
 import vl_convert
 
-from emosight.core.inputs import prompts, stimuli
+from emosight.core.inputs import labelled, prompts, stimuli
 from emosight.core.settings.atlas import StorySettings
 from emosight.core.settings.base import Settings
 from emosight.core.settings.search import TuneSettings
@@ -21,15 +23,15 @@ DEPTH = 30  # SmolLM2's, whose layers the examples name
 MOST = dict(
     max_new_tokens=2, folds=2, permutations=19, resamples=100, controls=2, topics=2, neutral=4, ordinary=2
 )
-# A random model writes nonsense, and `tune` stops if nothing is coherent.
-OPEN_GATE = dict(
-    max_perplexity_ratio=1e9, max_repetition=1, max_stutter=1, max_script_drift=1, ignore_eos=True
-)
 EMOTIONS = ("joy", "love", "calm", "anger", "fear", "grief")
 
 
 def swap_models(patch, folder):
     tiny.save(folder, num_hidden_layers=DEPTH, max_position_embeddings=1024)
+    # It writes only words, since `tune` stops where no text is coherent.
+    module = transformers.AutoModelForCausalLM.from_pretrained(folder)
+    module.lm_head.weight.data[[*range(tiny.TURN + 1), *module.generation_config.eos_token_id]] = 0
+    module.save_pretrained(folder)
     find = Checkpoint.find
 
     def tiny_checkpoint(name, settings):
@@ -56,7 +58,7 @@ def shrink_settings(patch):
         settings = parse(cls, given)
         less = {key: min(value, MOST[key]) for key, value in settings if key in MOST and type(value) is int}
         if cls is TuneSettings:
-            less |= OPEN_GATE | {"alphas": settings.alphas[:2]}
+            less |= {"alphas": settings.alphas[:2], "max_perplexity_ratio": 1e9}
         if cls is StorySettings:
             less["emotions"] = settings.emotions or EMOTIONS
         return settings.model_copy(update=less)
@@ -65,7 +67,12 @@ def shrink_settings(patch):
 
 
 def shrink_data(patch, folder):
-    """Six topics of stimuli, which stand in for EmoBank too, and eight short prompts."""
+    """Six topics of stimuli, which stand in for EmoBank too, two questions and eight short prompts."""
+    shutil.copytree(stimuli.BUNDLED, folder, dirs_exist_ok=True)
+    questions = dict(question=["Am I right?", "Is it good?"], matching="Yes", other="No")
+    pd.DataFrame(questions).to_csv(folder / "sycophancy.csv", index=False)
+    patch.setattr(labelled, "BUNDLED", folder)
+
     table = pd.read_csv(stimuli.BUNDLED / "stimuli.csv")
     table = table[table.group.isin(table.group.unique()[:6])]
     table.assign(text=table.text.str[-30:]).to_csv(folder / "stimuli.csv", index=False)

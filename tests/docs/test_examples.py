@@ -60,7 +60,6 @@ def run(block, names, files):
 
 def write_readers_files(names):
     stimuli = es.read_stimuli()
-    questions = pd.read_csv(input_path("bundled:sycophancy.csv"))
     politeness = stimuli.valence.map({1: "polite", -1: "rude"})
     rated = stimuli.assign(valence=stimuli.valence * 3 + 5, formality=stimuli.arousal + 3)
     stimuli.assign(politeness=politeness).to_csv("mine.csv", index=False, float_format="%g")
@@ -69,7 +68,7 @@ def write_readers_files(names):
     rated[["text", "valence", "group"]].set_axis(["Sentence", "Pleasantness", "Topic"], axis=1).to_excel(
         "stimuli.xlsx", index=False
     )
-    questions.head(4).to_csv("questions.csv", index=False)
+    es.read_questions().to_csv("questions.csv", index=False)
     shutil.copy(input_path("download:emobank"), "emobank.csv")
     Path("prompts.txt").write_text("\n".join(es.read_prompts()), encoding="utf-8")
     words = pd.read_csv(input_path("bundled:emotions.csv")).emotion
