@@ -34,7 +34,8 @@ def require_groups(name: str, classes: np.ndarray, groups: np.ndarray, folds: in
         if found < folds:
             raise EmosightError(
                 f"Too few texts for {folds} folds: the {word} class of {name} has {(classes == side).sum()}, "
-                f"in {found} group{'s' * (found != 1)}. Each class needs a group for each fold."
+                f"in {found} group{'s' * (found != 1)}. Each class needs a group for each fold, "
+                "and near-copies share one. Add more varied texts, or lower folds (--folds)."
             )
 
 

@@ -242,3 +242,10 @@ def test_any_column_can_be_stored_beside_activations(tmp_path):
     assert stored.layer_column_column.values.tolist() == [1, 2]
     assert stored["7"].values.tolist() == [True, False]
     np.testing.assert_equal([stored["a/b"].values, stored.valence.values], [[1, np.nan]] * 2)
+
+
+def test_signed_prompts_read_the_stimuli_as_pandas_saves_them(tmp_path):
+    stimuli = es.read_stimuli()
+    stimuli.to_csv(tmp_path / "saved.csv")
+    signs = es.read_signed_prompts(tmp_path / "saved.csv")["sign"]
+    assert signs.tolist() == stimuli["valence"][stimuli["valence"] != 0].tolist()

@@ -71,6 +71,7 @@ class Table:
             present = ", ".join(f"{column!r:.40}" for column in self.cells.columns[:20])
             raise EmosightError(
                 f"{self.source} has no column {' or '.join(map(repr, names))}. Its header has: {present}."
+                + " Name the texts' column with text_column= (--text-column)." * ("text" in names)
             )
         return found
 

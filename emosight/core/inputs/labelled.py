@@ -18,7 +18,7 @@ from emosight.core.settings.base import takes
 from emosight.core.settings.inputs import PromptSettings, TableSettings
 
 _CLASSES = CLASS_WORDS["valence"] | CLASS_WORDS["arousal"]
-_SIGNS = _CLASSES | {"-1": -1.0, "0": 0.0, "1": 1.0, "+1": 1.0}
+_SIGNS = _CLASSES | {sign + end: float(sign) for sign in ("-1", "0", "1", "+1") for end in ("", ".0", ",0")}
 _WORD = ("word", "emotion", "term")
 QUESTION = ("question", "matching", "other")
 
