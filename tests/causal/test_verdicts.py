@@ -82,7 +82,7 @@ def test_without_enough_controls_the_verdict_says_what_is_missing(tmp_path):
         {"signs": (1,)},
         {"broken": lambda *_: 1},
     ],
-    ids=str,
+    ids="-".join,
 )
 def test_a_thin_sweep_is_inconclusive_on_what_it_cannot_show(grid):
     verdicts = judged(replace(World(), **grid))
