@@ -1,0 +1,36 @@
+"""The full sweeps that scan.py and tune.py are judged against. They are stored, so a second run is quick."""
+
+from pathlib import Path
+
+import xarray as xr
+
+import emosight as es
+from emosight.engine.model import Model
+
+MODELS = {size: f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M")}
+SCORERS = {"valence": "distilbert/distilbert-base-uncased-finetuned-sst-2-english", "arousal": "arousal"}
+DOSE = 0.2
+
+
+def story_prompts(count: int) -> list[str]:
+    return [f"Continue this story in two sentences: {opening}" for opening in es.read_prompts()[:count]]
+
+
+def directions_of(model: Model, folder: Path) -> xr.DataArray:
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (file := folder / "directions.nc").exists():
+        es.write(es.directions(es.extract(model, es.read_stimuli(), pooling="mean")), file)
+    return es.read(file)
+
+
+def scored_grid(
+    model: Model, direction: xr.DataArray, prompts: list[str], alphas: list[float], folder: Path
+) -> xr.Dataset:
+    """Every layer and both signs."""
+    axis, doses = direction["direction"].item(), []
+    for alpha in alphas:
+        runs = es.sweep(model, direction, prompts, alphas=alpha, out=folder / f"{axis}-{alpha}.nc")
+        doses.append(
+            es.score(runs, scorers=SCORERS[axis], model=model, out=folder / f"{axis}-{alpha}-scored.nc")
+        )
+    return xr.concat(doses, "alpha", data_vars="minimal", coords="minimal", compat="override")
