@@ -18,7 +18,7 @@ PROMPTS = ["Hi.", "I sat at my desk.", "I sat down for a very long time, alone."
 
 
 def load(family="llama"):
-    return es.load(tiny.folder(family), dtype="float32")
+    return es.load(tiny.folder(family), dtype="float32", device="cpu")
 
 
 @pytest.mark.parametrize("kind", [shelf.Shelf, shelf.SummingShelf])

@@ -91,7 +91,11 @@ def _steers(profile: Profile, contest: Contest | None) -> Verdict:
     if reversal := _reversal(profile, contest.place["layer"]):
         return claim.judged("contradicted", own, evidence, reversal)
     if not _drives(profile, contest):
-        why = "A meaningless direction might do as much." if own.low > 0 else "The interval reaches 0."
+        why = (
+            "But given how widely they spread, a meaningless direction might do as much at its best layer."
+            if own.low > 0
+            else "The interval reaches 0."
+        )
         return claim.judged("inconclusive", own, evidence, why)
     moves = changes.change(profile.scores.sel(contest.place)).mean("prompt") * profile.scores.sign
     if (moves <= 0).any():
