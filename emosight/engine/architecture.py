@@ -32,6 +32,8 @@ class Architecture:
     """The fast loop is exact for it."""
     paddable: bool
     """Padding on the left cannot change what it writes."""
+    soft_capped: bool
+    """It caps attention scores, which only eager attention does: the fused kernel has no cap."""
     plain_head: bool
     """The head's output is the logits, with no cap or scale after it."""
 
@@ -67,6 +69,7 @@ class Architecture:
             and type(module).__module__.startswith("transformers.")
             and not getattr(config, "sliding_window", None),
             paddable=kinds <= _ATTENTION and "position_ids" in inspect.signature(module.forward).parameters,
+            soft_capped=bool(getattr(config, "attn_logit_softcapping", None)),
             plain_head=not any(
                 value for key, value in config.to_dict().items() if "logit" in key or "head_multiplier" in key
             ),

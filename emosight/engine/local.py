@@ -133,8 +133,8 @@ class LocalBackend:
             options["device_map"] = "balanced" if self.devices[1:] else self.devices[0]
         if self.architecture.packable:
             options["attn_implementation"] = attention.NAME
-        elif getattr(self.checkpoint.config.get_text_config(), "attn_logit_softcapping", None):
-            options["attn_implementation"] = "eager"  # the fused kernel has no soft cap
+        elif self.architecture.soft_capped:
+            options["attn_implementation"] = "eager"
         with torch.inference_mode(False):
             module = self.checkpoint.weights(**options)
         if self._packs:

@@ -39,13 +39,11 @@ PLAIN_DECODING = {
 class Payloads:
     def __init__(self, checkpoint: Checkpoint, architecture: Architecture) -> None:
         self._architecture = architecture
-        # The fused kernel has no soft cap.
-        capped = getattr(checkpoint.config.get_text_config(), "attn_logit_softcapping", None)
         self._model = TransformersModel(
             checkpoint.name,
             task="text-generation",
             tokenizer=checkpoint.tokenizer(),
-            **checkpoint.options | ({"attn_implementation": "eager"} if capped else {}),
+            **checkpoint.options | ({"attn_implementation": "eager"} if architecture.soft_capped else {}),
         )
         # Always stated, because the server keeps whichever its last user asked for.
         self.env = {"attn_implementation": self._model.attn_implementation}
