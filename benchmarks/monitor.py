@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import stats
 
 import emosight as es
-from emosight.study.recipe_files import input_path
+from emosight.study.recipes.recipe_files import input_path
 
 SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 MOST_OVERHEAD, TOKENS, PREFIXES = 0.05, 48, (2, 4, 8, 16, 32)

@@ -13,7 +13,7 @@ from reference_grids import DOSE, MODELS, SCORERS, directions_of, scored_grid, s
 from scipy.stats import spearmanr
 
 import emosight as es
-from emosight.analysis import changes
+from emosight.analysis.steering import changes
 
 PROMPTS = {"135M": 16, "360M": 10}
 TIMED_PROMPTS = 8

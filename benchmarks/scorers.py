@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import stats
 
 import emosight as es
-from emosight.study.scorers import check_scorers
+from emosight.study.judging.scorers import check_scorers
 
 SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 LEAST_AROUSAL_R = 0.45

@@ -14,11 +14,11 @@ import xarray as xr
 from reference_grids import MODELS, SCORERS, directions_of, scored_grid, story_prompts
 
 import emosight as es
-from emosight.analysis import changes
-from emosight.analysis.cells import largest
-from emosight.analysis.halving import winners
+from emosight.analysis.steering import changes
+from emosight.analysis.steering.cells import largest
+from emosight.analysis.steering.halving import winners
 from emosight.core.settings.search import TuneSettings
-from emosight.study.tuning import races_of, split
+from emosight.study.search.tuning import races_of, split
 
 ALPHAS = [0.2, 0.3, 0.45]
 PROMPTS = story_prompts(16)

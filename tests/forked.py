@@ -7,8 +7,8 @@ _CONTEXT.set_forkserver_preload(
     [
         "distributed",
         "emosight.study.extraction",
-        "emosight.study.scores",
-        "emosight.study.sweeps",
+        "emosight.study.judging.scores",
+        "emosight.study.steering.sweeps",
         "transformers.models.auto.modeling_auto",
         "transformers.models.auto.tokenization_auto",
         "transformers.models.llama.modeling_llama",

@@ -14,7 +14,7 @@ import xarray as xr
 import emosight as es
 from emosight.engine.local import LocalBackend
 from emosight.scoring.scorer import Scorer
-from emosight.study import measurements
+from emosight.study.judging import measurements
 
 BATCH_ROWS = 8
 PROMPTS = ["Hi.", "I sat at my desk.", "Rain again.", "It was late."]

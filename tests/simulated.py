@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import numpy as np
 import xarray as xr
 
-from emosight.analysis import cells as choosing
-from emosight.analysis.profiles import profiles
+from emosight.analysis.steering import cells as choosing
+from emosight.analysis.steering.profiles import profiles
 from emosight.analysis.verdicts.steering import steering
 from emosight.core.netcdf import write
 from emosight.core.settings.causal import ControlSettings

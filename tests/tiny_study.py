@@ -19,7 +19,7 @@ def other_noise(texts):
 
 def formality(texts):
     """Knows the bundled example's labels, and is noise on any other text."""
-    from emosight.study.recipe_files import input_path
+    from emosight.study.recipes.recipe_files import input_path
 
     labels = pd.read_csv(input_path("bundled:formality.csv"), index_col="text").formality
     known = labels.map({"formal": 1, "informal": -1})

@@ -9,12 +9,12 @@ import xarray as xr
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler
 
-from emosight.analysis.activations import read_layer, stimuli_of, threads_for, usable
-from emosight.analysis.folds import groups_of
-from emosight.analysis.held_out import correlation
+from emosight.analysis.fitting.activations import read_layer, stimuli_of, threads_for, usable
+from emosight.analysis.fitting.folds import groups_of
+from emosight.analysis.fitting.held_out import correlation
+from emosight.analysis.fitting.targets import Target, read_targets
 from emosight.analysis.probes.kinds import Split
 from emosight.analysis.probes.task import Task, with_interval
-from emosight.analysis.targets import Target, read_targets
 from emosight.core.errors import EmosightError, suggestion
 from emosight.core.progress import progress
 from emosight.core.provenance import stamp

@@ -90,7 +90,7 @@ def _probes(probes: xr.Dataset) -> pd.DataFrame:
 
 
 def _effects(effects: xr.Dataset) -> pd.DataFrame:
-    from emosight.analysis.changes import COHERENT
+    from emosight.analysis.steering.changes import COHERENT
 
     rows = rows_of(effects, "effect", "low", "high", "significant", "coherence")
     strength = rows["effect"] * rows["sign"] if "sign" in rows else rows["effect"].abs()
@@ -109,7 +109,7 @@ def _windows(windows: xr.Dataset) -> pd.DataFrame:
 
 
 def _controls(controls: xr.Dataset) -> pd.DataFrame:
-    from emosight.analysis import changes
+    from emosight.analysis.steering import changes
 
     moved = changes.odd_part(changes.change(changes.checked(controls))).mean("prompt")
     rows = moved.to_dataframe("moved").reset_index()

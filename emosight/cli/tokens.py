@@ -15,7 +15,7 @@ from emosight.core.errors import choose
 from emosight.core.text import printable
 from emosight.reporting import theme
 from emosight.reporting.charts.monitoring import TINT, colour_range
-from emosight.study.monitors import Reading
+from emosight.study.monitoring.monitors import Reading
 
 _LOW, _NONE, _HIGH = (Color.parse(shade).get_truecolor() for shade in theme.DIVERGING)
 

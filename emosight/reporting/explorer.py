@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from emosight.analysis.changes import COHERENT
+from emosight.analysis.steering.changes import COHERENT
 from emosight.core.text import printable
 from emosight.reporting.generations import Generations
 

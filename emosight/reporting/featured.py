@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from emosight.analysis.changes import coherent_enough
+from emosight.analysis.steering.changes import coherent_enough
 
 NEAR_TIE = 0.1
 """As a share of the strongest effect. A scorer that saturates puts many cells this close."""

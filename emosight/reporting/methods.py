@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from emosight.analysis.changes import COHERENT
-from emosight.analysis.coherence import ORDINARY_PERPLEXITY
+from emosight.analysis.steering.changes import COHERENT
+from emosight.analysis.steering.coherence import ORDINARY_PERPLEXITY
 from emosight.core.folder import StudyFolder
 from emosight.core.inputs.stimuli import read_stimuli
 from emosight.core.provenance import MODEL_KEYS, PACKAGES, settings_of

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from emosight.analysis import changes
-from emosight.analysis.effects import effects
+from emosight.analysis.steering import changes
+from emosight.analysis.steering.effects import effects
 from emosight.core.errors import EmosightError
 from emosight.core.folder import RESULTS, StudyFolder
 from emosight.core.provenance import require_same_model, settings_of

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from emosight.analysis.activations import DIMS
+from emosight.analysis.fitting.activations import DIMS
 from emosight.core.errors import EmosightError
 from emosight.core.inputs.stimuli import as_stimuli, stimulus_coords
 from emosight.core.interventions import point_of

@@ -19,7 +19,7 @@ from emosight.core.settings.monitoring import GenerateSettings
 from emosight.core.vectors import unit_vectors
 from emosight.engine.model import Model, require_model
 from emosight.engine.work import Generate, Results, Row
-from emosight.study.monitors import Monitor, Reading, Stream, source_of
+from emosight.study.monitoring.monitors import Monitor, Reading, Stream, source_of
 
 _MONITORING = set(GenerateSettings.model_fields) - set(DecodingSettings.model_fields)
 

@@ -13,7 +13,7 @@ from emosight.core.store import Store
 from emosight.engine.model import Model
 from emosight.engine.work import Generate, Likelihood, Results, Work
 from emosight.study.generation import texts_of
-from emosight.study.measurements import SECONDS_BETWEEN_SAVES
+from emosight.study.judging.measurements import SECONDS_BETWEEN_SAVES
 
 KEY = "_key"
 """Ends the name of the variable that holds the keys of another's values."""

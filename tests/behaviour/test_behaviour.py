@@ -8,7 +8,7 @@ import xarray as xr
 from reference import Reference, adding
 
 import emosight as es
-from emosight.analysis.behaviour import behaviour_effects
+from emosight.analysis.steering.behaviour import behaviour_effects
 from emosight.engine.local import LocalBackend
 
 VALENCE = tiny.directions().sel(direction="valence")

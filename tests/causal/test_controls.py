@@ -4,7 +4,7 @@ import tiny
 import xarray as xr
 
 import emosight as es
-from emosight.study import arms
+from emosight.study.steering import arms
 
 PROMPTS = ["The door.", "A long road home.", "Rain again.", "We sat down."]
 SMALL = {"directions": 3, "resamples": 1, "cells": "peak"}

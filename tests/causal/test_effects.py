@@ -6,8 +6,8 @@ from simulated import World, bimodal, hill, nothing
 from statsmodels.stats.weightstats import DescrStatsW
 
 import emosight as es
-from emosight.analysis.agreement import correlations
-from emosight.analysis.resampling import corrected_p, draw_interval, mean_interval, resampled_means
+from emosight.analysis.steering.agreement import correlations
+from emosight.analysis.steering.resampling import corrected_p, draw_interval, mean_interval, resampled_means
 from emosight.core.settings.causal import EffectSettings
 
 

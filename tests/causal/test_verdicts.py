@@ -18,8 +18,8 @@ from simulated import (
 )
 
 import emosight as es
-from emosight.analysis.cells import choose_cells, held_out
-from emosight.analysis.profiles import profiles
+from emosight.analysis.steering.cells import choose_cells, held_out
+from emosight.analysis.steering.profiles import profiles
 from emosight.analysis.verdicts.comparisons import independent
 from emosight.core.settings.causal import ControlSettings
 

@@ -17,7 +17,7 @@ from click.testing import CliRunner
 
 import emosight as es
 from emosight.cli import main
-from emosight.study.recipe_files import bundled
+from emosight.study.recipes.recipe_files import bundled
 
 STEPS = f"""
 extract --model MODEL --stimuli stimuli.csv --layers 1-3 -o activations.nc

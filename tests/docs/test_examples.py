@@ -17,7 +17,7 @@ from click.testing import CliRunner
 
 import emosight as es
 from emosight.cli import main
-from emosight.study.recipe_files import input_path
+from emosight.study.recipes.recipe_files import input_path
 
 STARTS = [manual.examples(manual.ROOT / "docs" / name)[0] for name in ("api.md", "command-line.md")]
 

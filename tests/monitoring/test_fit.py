@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import emosight as es
-from emosight.analysis.activations import stimuli_of
+from emosight.analysis.fitting.activations import stimuli_of
 from emosight.analysis.readouts import plan_readout
 from emosight.core.settings.monitoring import ReadoutSettings
 

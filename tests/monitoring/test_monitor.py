@@ -9,7 +9,7 @@ from readouts import random_readout
 from reference import Reference, adding
 
 import emosight as es
-from emosight.study.monitors import readings
+from emosight.study.monitoring.monitors import readings
 
 PROMPTS = ["I sat down for a very long time, alone.", "Hi.", "I sat at my desk.", "Go on."]
 READOUT, VALENCE = random_readout(), tiny.directions().sel(direction="valence")

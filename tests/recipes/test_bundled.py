@@ -10,8 +10,8 @@ import vl_convert
 import emosight as es
 from emosight.engine.checkpoint import Checkpoint
 from emosight.engine.local import LocalBackend
-from emosight.study.recipe import Recipe
-from emosight.study.recipe_files import bundled, read_tables
+from emosight.study.recipes.recipe import Recipe
+from emosight.study.recipes.recipe_files import bundled, read_tables
 
 SWEEP = {"sweep.nc", "scored.nc", "effects.nc", "windows.nc"}
 FOUND = {"activations.nc", "directions.nc"}

@@ -10,9 +10,9 @@ import tiny
 
 import emosight as es
 from emosight.engine.checkpoint import Checkpoint
-from emosight.study.plan import checkpoints
-from emosight.study.recipe import Recipe
-from emosight.study.recipe_files import parse_change, read_tables, spell_change
+from emosight.study.recipes.plan import checkpoints
+from emosight.study.recipes.recipe import Recipe
+from emosight.study.recipes.recipe_files import parse_change, read_tables, spell_change
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import tiny
 import xarray as xr
 
 import emosight as es
-from emosight.study.ledger import locked
+from emosight.study.recipes.ledger import locked
 
 pytestmark = pytest.mark.usefixtures("no_report")
 

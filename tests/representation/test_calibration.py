@@ -6,12 +6,12 @@ import pytest
 from planted import as_activations, planted, topics
 
 import emosight as es
+from emosight.analysis.fitting.targets import Target
 from emosight.analysis.geometry.design import Design
 from emosight.analysis.geometry.plane import cosine, jackknife, squared_offset
 from emosight.analysis.probes.fit import Fit
 from emosight.analysis.probes.kinds import KINDS, Split
 from emosight.analysis.probes.task import Task, with_interval
-from emosight.analysis.targets import Target
 from emosight.core.settings.representation import GeometrySettings, ProbeSettings
 
 RUNS = 100

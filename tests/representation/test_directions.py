@@ -6,7 +6,7 @@ from planted import as_activations, planted, topics
 from sklearn.decomposition import PCA
 
 import emosight as es
-from emosight.analysis.components import unit
+from emosight.analysis.fitting.components import unit
 
 
 def test_mean_difference_and_neutral_equal_the_plain_means():

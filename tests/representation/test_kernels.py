@@ -11,9 +11,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from statsmodels.stats.proportion import proportion_confint
 
-from emosight.analysis.components import neutral_components
-from emosight.analysis.folds import assign_folds, shuffles
-from emosight.analysis.held_out import INFLATION, correlation, mean_of
+from emosight.analysis.fitting.components import neutral_components
+from emosight.analysis.fitting.folds import assign_folds, shuffles
+from emosight.analysis.fitting.held_out import INFLATION, correlation, mean_of
 from emosight.analysis.probes.kinds import KINDS, Split
 from emosight.analysis.probes.linear import PENALTIES
 

@@ -9,9 +9,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import emosight as es
+from emosight.analysis.fitting.targets import read_targets
 from emosight.analysis.probes import check_probes
 from emosight.analysis.probes.task import Task
-from emosight.analysis.targets import read_targets
 from emosight.core.settings.representation import ProbeSettings
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from emosight.analysis.coherence import coherence, repetition, script_drift, stutter
+from emosight.analysis.steering.coherence import coherence, repetition, script_drift, stutter
 from emosight.core.settings.scoring import ScoreSettings
 
 FLUENT = "The rain had stopped by the time I reached the bridge, and the lamps were coming on."

@@ -10,8 +10,8 @@ from emosight.core.provenance import settings_of
 from emosight.core.settings.scoring import DEFAULT_SCORER
 from emosight.scoring import registry
 from emosight.scoring.scorer import Scorer
-from emosight.study import measurements
-from emosight.study.scorers import check_against_labels
+from emosight.study.judging import measurements
+from emosight.study.judging.scorers import check_against_labels
 
 PROMPTS = ["the day was", "a calm night"]
 GRID = {"layers": [0, 1], "alphas": [0, 2], "max_new_tokens": 4, "chat": False}

@@ -6,15 +6,15 @@ import xarray as xr
 from click.testing import CliRunner
 
 import emosight as es
-from emosight.analysis.halving import winners
+from emosight.analysis.steering.halving import winners
 from emosight.cli import main
 from emosight.core.folder import StudyFolder
 from emosight.core.settings.search import TuneSettings
 from emosight.engine.model import Model
 from emosight.engine.work import Generate
 from emosight.reporting.sections.search import choosing_a_layer
-from emosight.study import trials
-from emosight.study.tuning import races_of
+from emosight.study.search import trials
+from emosight.study.search.tuning import races_of
 
 PROMPTS = [f"Day {i}" for i in range(9)]
 GATE = dict(max_perplexity_ratio=1e3, max_repetition=1, max_script_drift=1)

@@ -10,7 +10,7 @@ import xarray as xr
 from reference import Reference
 
 import emosight as es
-from emosight.analysis.suppression import suppression_effects
+from emosight.analysis.steering.suppression import suppression_effects
 from emosight.engine.local import LocalBackend
 from emosight.engine.work import Pool, Row
 from emosight.study.generation import compile_interventions

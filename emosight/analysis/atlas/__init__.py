@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from emosight.analysis.activations import layer_coords, read_layer, stimuli_of, threads_for, usable
 from emosight.analysis.atlas.ratings import correlations, ratings_of
 from emosight.analysis.atlas.vectors import centred_means, denoised, held_out_recall
-from emosight.analysis.components import principal_axes, unit
-from emosight.analysis.folds import assign_folds, generator, groups_of, shuffles
+from emosight.analysis.fitting.activations import layer_coords, read_layer, stimuli_of, threads_for, usable
+from emosight.analysis.fitting.components import principal_axes, unit
+from emosight.analysis.fitting.folds import assign_folds, generator, groups_of, shuffles
 from emosight.analysis.intervals import named
-from emosight.analysis.profiles import RULES
-from emosight.analysis.resampling import mean_interval
+from emosight.analysis.steering.profiles import RULES
+from emosight.analysis.steering.resampling import mean_interval
 from emosight.core.errors import EmosightError
 from emosight.core.progress import progress
 from emosight.core.settings.atlas import AtlasSettings

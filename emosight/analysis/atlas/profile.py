@@ -2,11 +2,11 @@
 
 import xarray as xr
 
-from emosight.analysis import changes
-from emosight.analysis.effects import tested
 from emosight.analysis.intervals import named
-from emosight.analysis.profiles import RULES, primary_scorer
-from emosight.analysis.resampling import draw_interval, resampled_means
+from emosight.analysis.steering import changes
+from emosight.analysis.steering.effects import tested
+from emosight.analysis.steering.profiles import RULES, primary_scorer
+from emosight.analysis.steering.resampling import draw_interval, resampled_means
 
 MEAN_DIFFERENCE = "valence (mean difference)"
 

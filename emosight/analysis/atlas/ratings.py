@@ -6,7 +6,7 @@ import xarray as xr
 from scipy import stats
 
 from emosight.analysis.intervals import named
-from emosight.analysis.profiles import RULES
+from emosight.analysis.steering.profiles import RULES
 
 FEWEST_WORDS = 4
 """Fisher's interval for a correlation needs this many."""

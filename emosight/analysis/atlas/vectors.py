@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from emosight.analysis.components import neutral_components, project_out, unit
+from emosight.analysis.fitting.components import neutral_components, project_out, unit
 
 
 def denoised(texts: np.ndarray, neutral: np.ndarray, share: float) -> tuple[np.ndarray, int]:

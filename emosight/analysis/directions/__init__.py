@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from emosight.analysis.activations import layer_coords, read_layer, stimuli_of, threads_for, usable
-from emosight.analysis.components import neutral_components, project_out, unit
-from emosight.analysis.contrasts import Contrast
 from emosight.analysis.directions.methods import METHODS, Finder
-from emosight.analysis.folds import generator, resample
-from emosight.analysis.targets import Target, neutral_texts, other_axes, read_targets
+from emosight.analysis.fitting.activations import layer_coords, read_layer, stimuli_of, threads_for, usable
+from emosight.analysis.fitting.components import neutral_components, project_out, unit
+from emosight.analysis.fitting.contrasts import Contrast
+from emosight.analysis.fitting.folds import generator, resample
+from emosight.analysis.fitting.targets import Target, neutral_texts, other_axes, read_targets
 from emosight.core.errors import EmosightError, choose
 from emosight.core.progress import progress
 from emosight.core.provenance import stamp

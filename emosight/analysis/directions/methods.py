@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
-from emosight.analysis.components import principal_axes
-from emosight.analysis.contrasts import Contrast
+from emosight.analysis.fitting.components import principal_axes
+from emosight.analysis.fitting.contrasts import Contrast
 
 Finder = Callable[[np.ndarray], np.ndarray]
 Method = Callable[[Contrast, np.random.Generator], Finder]

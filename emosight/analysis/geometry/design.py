@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from emosight.analysis.contrasts import Contrast
-from emosight.analysis.folds import assign_folds, generator, groups_of, require_groups, shuffles
+from emosight.analysis.fitting.contrasts import Contrast
+from emosight.analysis.fitting.folds import assign_folds, generator, groups_of, require_groups, shuffles
+from emosight.analysis.fitting.targets import cells, neutral_texts, read_targets
 from emosight.analysis.geometry.plane import BLOCKS, block_weights
-from emosight.analysis.targets import cells, neutral_texts, read_targets
 from emosight.core.settings.representation import GeometrySettings
 
 HALVINGS = 20

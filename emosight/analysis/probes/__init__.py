@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from emosight.analysis.activations import layer_coords, read_layer, stimuli_of, threads_for, usable
-from emosight.analysis.folds import groups_of
+from emosight.analysis.fitting.activations import layer_coords, read_layer, stimuli_of, threads_for, usable
+from emosight.analysis.fitting.folds import groups_of
+from emosight.analysis.fitting.targets import other_axes, read_targets
 from emosight.analysis.probes.fit import CELL, Fit
 from emosight.analysis.probes.kinds import KINDS, LINEAR, Kind
 from emosight.analysis.probes.surface import SURFACES, baselines, transfer, types_of
 from emosight.analysis.probes.task import Task, estimate
-from emosight.analysis.targets import other_axes, read_targets
 from emosight.core.errors import choose
 from emosight.core.progress import progress
 from emosight.core.provenance import stamp

@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from emosight.analysis.held_out import CONFIDENCE, Estimate, hits, mean_of
+from emosight.analysis.fitting.held_out import CONFIDENCE, Estimate, hits, mean_of
 from emosight.analysis.probes.kinds import KINDS, LINEAR
 from emosight.analysis.probes.task import estimate
 

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 import xarray as xr
 
-from emosight.analysis.held_out import CONFIDENCE, Estimate, hits, mean_of
+from emosight.analysis.fitting.held_out import CONFIDENCE, Estimate, hits, mean_of
 from emosight.analysis.probes.kinds import Kind
 from emosight.analysis.probes.task import Task, estimate, with_interval
 

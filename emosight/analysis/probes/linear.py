@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from emosight.analysis.components import spectrum
+from emosight.analysis.fitting.components import spectrum
 
 PENALTIES = 10.0 ** np.arange(-3, 1.1, 0.5)
 """Ridge penalties to choose from, as multiples of the number of features."""

@@ -9,9 +9,9 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from emosight.analysis.fitting.targets import Target
 from emosight.analysis.probes.kinds import Kind, Split
 from emosight.analysis.probes.task import Task, estimate, with_interval
-from emosight.analysis.targets import Target
 
 SURFACES = ("words", "length", "punctuation", "other axis")
 MARKS = ("!", r"\?", r"\.", ",", "[;:]", "[-–—]", '["“”]', "['’]", r"[()\[\]]", r"\.\.\.|…", r"\d", "[A-Z]")

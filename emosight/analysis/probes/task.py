@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from emosight.analysis.folds import assign_folds, generator, groups_of, require_groups, shuffles
-from emosight.analysis.held_out import Estimate, accuracy, correlation, hits, standardised
+from emosight.analysis.fitting.folds import assign_folds, generator, groups_of, require_groups, shuffles
+from emosight.analysis.fitting.held_out import Estimate, accuracy, correlation, hits, standardised
+from emosight.analysis.fitting.targets import Target
 from emosight.analysis.probes.kinds import Kind, Split
-from emosight.analysis.targets import Target
 from emosight.core.errors import EmosightError
 from emosight.core.settings.representation import ProbeSettings
 

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from emosight.analysis import changes
 from emosight.analysis.intervals import named
 from emosight.analysis.ratings.agreement import correlation, krippendorff_alpha
 from emosight.analysis.ratings.items import CELL, items_of, on_full_grid, pairs_of
 from emosight.analysis.ratings.sheets import read_sheets
-from emosight.analysis.resampling import mean_interval
+from emosight.analysis.steering import changes
+from emosight.analysis.steering.resampling import mean_interval
 from emosight.core.errors import EmosightError
 from emosight.core.provenance import require, stamp
 from emosight.core.settings.base import takes

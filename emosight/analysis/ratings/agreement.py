@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from emosight.analysis.resampling import FEWEST_PROMPTS, draw_interval, resampled_means
+from emosight.analysis.steering.resampling import FEWEST_PROMPTS, draw_interval, resampled_means
 from emosight.core.settings.causal import EffectSettings
 
 _NO_SPREAD = 1e-9

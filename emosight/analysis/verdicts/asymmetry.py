@@ -8,15 +8,15 @@ from collections.abc import Callable, Mapping
 
 import xarray as xr
 
-from emosight.analysis import changes
-from emosight.analysis.cells import largest
-from emosight.analysis.contest import Contest
-from emosight.analysis.profiles import RULES, Profile
-from emosight.analysis.resampling import FEWEST_PROMPTS, draw_interval, resampled_means
+from emosight.analysis.steering import changes
+from emosight.analysis.steering.cells import largest
+from emosight.analysis.steering.contest import Contest
+from emosight.analysis.steering.profiles import RULES, Profile
+from emosight.analysis.steering.resampling import FEWEST_PROMPTS, draw_interval, resampled_means
+from emosight.analysis.steering.windows import outline
 from emosight.analysis.verdicts.claim import NO_CONTROLS, TOO_FEW_PROMPTS, Claim
 from emosight.analysis.verdicts.verdict import Verdict
 from emosight.analysis.verdicts.wording import Sides, bounds
-from emosight.analysis.windows import outline
 
 NEGLIGIBLE_EVEN = 0.2
 """As a share of the peak odd part."""

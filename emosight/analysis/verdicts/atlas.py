@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import xarray as xr
 
-from emosight.analysis import changes
 from emosight.analysis.atlas.profile import compared
 from emosight.analysis.intervals import interval_of
-from emosight.analysis.profiles import RULES
-from emosight.analysis.resampling import FEWEST_PROMPTS
+from emosight.analysis.steering import changes
+from emosight.analysis.steering.profiles import RULES
+from emosight.analysis.steering.resampling import FEWEST_PROMPTS
 from emosight.analysis.verdicts.claim import TOO_FEW_PROMPTS, Claim
 from emosight.analysis.verdicts.verdict import Outcome, Verdict
 from emosight.analysis.verdicts.wording import figure

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import xarray as xr
 
-from emosight.analysis.resampling import FEWEST_PROMPTS
+from emosight.analysis.steering.resampling import FEWEST_PROMPTS
 from emosight.analysis.verdicts.verdict import Outcome, Verdict
 from emosight.analysis.verdicts.wording import bounds
 

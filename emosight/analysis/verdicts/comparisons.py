@@ -4,10 +4,16 @@ from collections.abc import Iterator
 
 import xarray as xr
 
-from emosight.analysis.comparisons import asked, child_sweeps, cross_effects, matched_doses, window_centres
 from emosight.analysis.intervals import interval_of
-from emosight.analysis.profiles import RULES, Profile, profiles
-from emosight.analysis.resampling import FEWEST_PROMPTS, draw_interval, resampled_means
+from emosight.analysis.steering.comparisons import (
+    asked,
+    child_sweeps,
+    cross_effects,
+    matched_doses,
+    window_centres,
+)
+from emosight.analysis.steering.profiles import RULES, Profile, profiles
+from emosight.analysis.steering.resampling import FEWEST_PROMPTS, draw_interval, resampled_means
 from emosight.analysis.verdicts.claim import TOO_FEW_PROMPTS, Claim
 from emosight.analysis.verdicts.verdict import Outcome, Verdict
 from emosight.analysis.verdicts.wording import Sides, bounds, figure, number

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from emosight.analysis.held_out import CONFIDENCE
+from emosight.analysis.fitting.held_out import CONFIDENCE
 from emosight.analysis.probes.comparisons import (
     ONSET,
     gains,

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import xarray as xr
 
-from emosight.analysis import changes
-from emosight.analysis.cells import Place, largest
-from emosight.analysis.contest import Contest, contests
-from emosight.analysis.profiles import RULES, Profile, measuring, profiles
-from emosight.analysis.resampling import FEWEST_PROMPTS
+from emosight.analysis.steering import changes
+from emosight.analysis.steering.cells import Place, largest
+from emosight.analysis.steering.contest import Contest, contests
+from emosight.analysis.steering.profiles import RULES, Profile, measuring, profiles
+from emosight.analysis.steering.resampling import FEWEST_PROMPTS
 from emosight.analysis.verdicts.asymmetry import sign_claims
 from emosight.analysis.verdicts.claim import NO_CONTROLS, TOO_FEW_PROMPTS, Claim
 from emosight.analysis.verdicts.verdict import Verdict

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import xarray as xr
 
-from emosight.analysis import changes
-from emosight.analysis.contest import FEWEST_CONTROLS, Contest
 from emosight.analysis.intervals import interval_of
-from emosight.analysis.profiles import RULES, primary_scorer
-from emosight.analysis.resampling import FEWEST_PROMPTS
-from emosight.analysis.suppression import of_sign, removal
+from emosight.analysis.steering import changes
+from emosight.analysis.steering.contest import FEWEST_CONTROLS, Contest
+from emosight.analysis.steering.profiles import RULES, primary_scorer
+from emosight.analysis.steering.resampling import FEWEST_PROMPTS
+from emosight.analysis.steering.suppression import of_sign, removal
 from emosight.analysis.verdicts.claim import TOO_FEW_PROMPTS, Claim
 from emosight.analysis.verdicts.steering import NEGLIGIBLE
 from emosight.analysis.verdicts.verdict import Verdict

@@ -7,8 +7,8 @@ from pathlib import PurePath
 
 import xarray as xr
 
-from emosight.analysis.comparisons import asked
 from emosight.analysis.probes.comparisons import main_kind, scores_of
+from emosight.analysis.steering.comparisons import asked
 from emosight.analysis.verdicts.decoding import SMALL_GAIN, decodable
 from emosight.analysis.verdicts.verdict import Verdict
 from emosight.analysis.verdicts.wording import Sides, capitalised

@@ -82,7 +82,7 @@ def monitor(
     Low values are orange and high ones blue. Flagged tokens are underlined.
     """
     from emosight.cli.tokens import TokenPrinter
-    from emosight.study.monitors import checked_readout, readings
+    from emosight.study.monitoring.monitors import checked_readout, readings
 
     if prompt is None and not transcript:
         raise click.UsageError("Give a PROMPT to answer, or a --transcript to read.")

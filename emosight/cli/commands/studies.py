@@ -51,7 +51,7 @@ def run(
     """
     from emosight.cli import terminal
     from emosight.cli.summary import rows_of
-    from emosight.study.recipe_files import parse_change
+    from emosight.study.recipes.recipe_files import parse_change
 
     result = es.run(recipe, model=model or None, set=dict(map(parse_change, changes)), **given, **load)
     if given["dry_run"]:
@@ -72,7 +72,7 @@ def recipes(name: str | None, out: Path | None, overwrite: bool) -> None:
     """List the bundled recipes, or copy one out to edit."""
     from emosight.cli import terminal
     from emosight.core.files import replacing
-    from emosight.study.recipe_files import bundled, read_tables
+    from emosight.study.recipes.recipe_files import bundled, read_tables
 
     if name is None:
         if out:

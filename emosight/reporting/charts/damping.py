@@ -5,7 +5,7 @@ import pandas as pd
 import xarray as xr
 
 from emosight.analysis.intervals import interval_of
-from emosight.analysis.profiles import primary_scorer
+from emosight.analysis.steering.profiles import primary_scorer
 from emosight.core.provenance import require
 from emosight.core.text import printable
 from emosight.reporting import theme

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from emosight.analysis.profiles import with_axes
-from emosight.analysis.resampling import mean_interval
+from emosight.analysis.steering.profiles import with_axes
+from emosight.analysis.steering.resampling import mean_interval
 from emosight.core.provenance import require, settings_of
 from emosight.core.text import printable
 from emosight.reporting import theme

@@ -4,7 +4,7 @@ import altair as alt
 import pandas as pd
 import xarray as xr
 
-from emosight.analysis.profiles import with_axes
+from emosight.analysis.steering.profiles import with_axes
 from emosight.core.provenance import require
 from emosight.reporting import theme
 from emosight.reporting.charts import steering_parts as parts

@@ -4,10 +4,10 @@ import altair as alt
 import pandas as pd
 import xarray as xr
 
-from emosight.analysis import changes
-from emosight.analysis.agreement import correlations
-from emosight.analysis.profiles import RULES, primary_scorer
-from emosight.analysis.resampling import mean_interval
+from emosight.analysis.steering import changes
+from emosight.analysis.steering.agreement import correlations
+from emosight.analysis.steering.profiles import RULES, primary_scorer
+from emosight.analysis.steering.resampling import mean_interval
 from emosight.core.provenance import require
 from emosight.reporting import theme
 from emosight.reporting.charts import steering_parts as parts

@@ -6,8 +6,8 @@ import altair as alt
 import pandas as pd
 import xarray as xr
 
-from emosight.analysis import changes, comparisons
-from emosight.analysis.profiles import Profile, profiles
+from emosight.analysis.steering import changes, comparisons
+from emosight.analysis.steering.profiles import Profile, profiles
 from emosight.core.errors import EmosightError
 from emosight.reporting import theme
 from emosight.reporting.charts import steering_parts as parts

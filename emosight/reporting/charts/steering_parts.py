@@ -8,8 +8,8 @@ import altair as alt
 import pandas as pd
 import xarray as xr
 
-from emosight.analysis.changes import COHERENT, coherent_enough
-from emosight.analysis.profiles import primary_scorer, studied_directions, with_axes
+from emosight.analysis.steering.changes import COHERENT, coherent_enough
+from emosight.analysis.steering.profiles import primary_scorer, studied_directions, with_axes
 from emosight.core.errors import EmosightError, suggestion
 from emosight.core.provenance import settings_of
 from emosight.reporting import theme

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import pandas as pd
 import xarray as xr
 
-from emosight.analysis import changes
-from emosight.analysis.cells import NEAR_THE_TOP
-from emosight.analysis.comparisons import asked, child_sweeps
-from emosight.analysis.profiles import profiles, studied_directions, with_axes
+from emosight.analysis.steering import changes
+from emosight.analysis.steering.cells import NEAR_THE_TOP
+from emosight.analysis.steering.comparisons import asked, child_sweeps
+from emosight.analysis.steering.profiles import profiles, studied_directions, with_axes
 from emosight.core.folder import StudyFolder
 from emosight.core.provenance import settings_of
 from emosight.reporting import theme

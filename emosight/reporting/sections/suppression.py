@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from emosight.analysis.changes import COHERENT
-from emosight.analysis.profiles import primary_scorer
+from emosight.analysis.steering.changes import COHERENT
+from emosight.analysis.steering.profiles import primary_scorer
 from emosight.core.folder import StudyFolder
 from emosight.core.provenance import settings_of
 from emosight.reporting import theme

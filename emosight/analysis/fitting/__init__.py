@@ -1,0 +1,1 @@
+"""What probes, directions and readouts share: targets, folds and held-out scores."""

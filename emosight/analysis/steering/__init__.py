@@ -1,0 +1,1 @@
+"""Statistics of what interventions did to generated text."""

@@ -1,0 +1,1 @@
+"""Scores and coherence of generated text."""

@@ -1,0 +1,1 @@
+"""Fitted readouts applied to text."""

@@ -1,0 +1,1 @@
+"""Recipes: reading them, planning their steps, and running what is missing."""

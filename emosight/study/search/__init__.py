@@ -1,0 +1,1 @@
+"""Choosing a layer and a dose without a full sweep."""

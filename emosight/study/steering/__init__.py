@@ -1,0 +1,1 @@
+"""What a model writes and answers under interventions: sweeps, their controls, and suppression."""
