@@ -77,6 +77,18 @@ class Reference:
         return logits.log_softmax(-1)[range(len(rest)), rest].numpy()
 
 
+def holding(direction, layer, low=0.0, high=0.0):
+    """Keep the component between two relative doses about neutral, at every position but the first."""
+    at = direction.sel(layer=layer)
+    unit, bounds = torch.tensor(at.values), [float(at.neutral + dose * at.norm) for dose in (low, high)]
+
+    def change(hidden):
+        along = hidden[1:] @ unit
+        return torch.cat([hidden[:1], hidden[1:] + torch.outer(along.clamp(*bounds) - along, unit)])
+
+    return layer, "output", change
+
+
 def adding(layer, vector, site="output"):
     push = torch.tensor(np.asarray(vector), dtype=torch.float32)
     return (int(layer), site, lambda hidden: hidden + push)

@@ -10,11 +10,15 @@ import xarray as xr
 
 from emosight.core.errors import EmosightError
 from emosight.core.settings.engine import Site, SteerSettings, Tokens, Unit
-from emosight.core.vectors import dose_scales, layer_values, one_direction
+from emosight.core.vectors import dose_scales, neutral_levels, one_direction
 
 
 class Edit(NamedTuple):
-    """What an intervention does at one place: h += (clip(h·u, low, high) − h·u + dose)·u."""
+    """What an intervention does at one place: h += (clip(h·u, low, high) − h·u + dose)·u.
+
+    Position 0 takes the dose but is not clipped. It is an outlier that attention rests on, and is left out of
+    the mean and the norm that the bounds come from.
+    """
 
     point: int
     """The number of blocks that come before the place."""
@@ -94,7 +98,10 @@ class Steer(Intervention):
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Ablate(Intervention):
-    """Set the component along the direction to the neutral texts' mean, at the output of each of `layers`."""
+    """Set the component along the direction to the neutral texts' mean, at the output of each of `layers`.
+
+    The first token is left as it is.
+    """
 
     layers: Any = None
 
@@ -103,7 +110,7 @@ class Ablate(Intervention):
         return self.layers
 
     def edits(self, vectors: xr.DataArray, first: int) -> Iterator[Edit]:
-        neutral = layer_values(vectors, "neutral", "It comes from neutral texts among the stimuli.")
+        neutral = neutral_levels(vectors)
         for i, (low, high) in enumerate(self._range(vectors)):
             bounds = float(neutral[i] + low), float(neutral[i] + high)
             yield Edit(point_of(vectors["layer"].values[i]), first + i, 0.0, *bounds, self.tokens)

@@ -12,6 +12,8 @@ from emosight.core.errors import EmosightError
 from emosight.core.provenance import require_same_model
 from emosight.core.settings.layers import resolve_layers
 
+_PER_LAYER = ("norm", "neutral", "neutral_as_found", "neutral_mean")
+
 
 def as_directions(given: Any) -> xr.DataArray:
     """`given` as vectors over `layer` and `hidden`, and perhaps `direction`."""
@@ -23,7 +25,7 @@ def as_directions(given: Any) -> xr.DataArray:
     if extra := set(given.dims) - {"direction", "layer", "hidden"}:
         raise EmosightError(f"The directions also run over {extra.pop()!r}: select one value of it first.")
     if "layer" in given.coords and "layer" not in given.dims:
-        per_layer = [name for name in ("norm", "neutral") if name in given.coords]
+        per_layer = [name for name in _PER_LAYER if name in given.coords]
         given = given.expand_dims("layer").assign_coords(
             {n: given[n].expand_dims("layer").variable for n in per_layer}
         )
@@ -72,7 +74,7 @@ def unit_vectors(given: Any, layers: Any, model: Mapping[str, Any], hidden: int)
     return chosen.copy(data=(chosen.values / lengths).astype(np.float32))
 
 
-def layer_values(directions: xr.DataArray, name: str, needed_for: str) -> np.ndarray:
+def _layer_values(directions: xr.DataArray, name: str, needed_for: str) -> np.ndarray:
     """The coordinate `name`, with one value for each vector."""
     if name not in directions.coords or not np.isfinite(directions[name]).all():
         raise EmosightError(
@@ -86,7 +88,29 @@ def dose_scales(directions: xr.DataArray, unit: str) -> np.ndarray:
     """The length that a dose of 1 adds, for each vector."""
     if unit == "raw":
         return np.ones(directions.shape[:-1])
-    return layer_values(directions, "norm", "Relative doses need it; raw ones (unit 'raw') do not.")
+    return _layer_values(directions, "norm", "Relative doses need it; raw ones (unit 'raw') do not.")
+
+
+def with_neutral(vectors: xr.DataArray, mean: xr.Variable) -> xr.DataArray:
+    """Unit `vectors` with the neutral texts' `mean` activation, and its component along each of them."""
+    level = (vectors.variable * mean).sum("hidden", dtype=np.float64)
+    return vectors.assign_coords(neutral=level, neutral_as_found=level, neutral_mean=mean.astype(np.float32))
+
+
+def neutral_levels(vectors: xr.DataArray) -> np.ndarray:
+    """The neutral texts' mean component along each of these unit vectors.
+
+    Arithmetic on a direction leaves its `neutral` as it was. So that counts only where a user has set it.
+    """
+    coords = vectors.coords
+    as_found = "neutral_as_found" in coords and np.array_equal(
+        coords.get("neutral"), coords["neutral_as_found"]
+    )
+    if as_found or "neutral" not in coords:
+        vectors = vectors.drop_vars("neutral", errors="ignore")
+        if "neutral_mean" in coords and "layer" in coords["neutral_mean"].dims:
+            vectors = with_neutral(vectors, coords["neutral_mean"].variable)
+    return _layer_values(vectors, "neutral", "It comes from neutral texts among the stimuli.")
 
 
 def _listed(layers: Sequence[int]) -> str:

@@ -26,7 +26,8 @@ def prepare_forward(architecture: Architecture, work: Forward) -> tuple[Inputs, 
     position, number = np.arange(width), np.arange(len(work.rows))[:, None]
     tokens = torch.tensor([row.tokens + row.tokens[-1:] * (width - len(row.tokens)) for row in work.rows])
     generated = position >= np.array([row.start for row in work.rows])[:, None]
-    edits = compile_edits(work.rows, np.where(position < lengths, number, -1).ravel(), generated.ravel())
+    owner = np.where(position < lengths, number, -1).ravel()
+    edits = compile_edits(work.rows, owner, generated.ravel(), np.tile(position == 0, len(work.rows)))
     job = work.job(number * width + np.minimum(position, lengths - 1), number.repeat(width))
     inputs = {"input_ids": tokens, "attention_mask": torch.ones_like(tokens), "use_cache": False}
     return inputs, base_job(architecture, work) | job | {"edits": edits}
@@ -51,8 +52,9 @@ def prepare_generation(architecture: Architecture, work: Generate) -> tuple[Inpu
     job = base_job(architecture, work) | gauge_job(work.gauges)
     if work.listener:
         job["tap"], inputs["stopping_criteria"] = _listening(work, width)
+    owner, first = np.where(real, number[:, None], -1), real.cumsum(1) == 1
     return inputs, job | {
-        "edits": compile_edits(work.rows, np.where(real, number[:, None], -1).ravel(), False),
+        "edits": compile_edits(work.rows, owner.ravel(), False, first.ravel()),
         "generated_edits": compile_edits(work.rows, number, True),
         "steps": passes,
         "temperature": work.temperature,

@@ -25,12 +25,13 @@ def base_job(architecture: Architecture, work: Work) -> dict[str, Any]:
 
 
 def compile_edits(
-    rows: Sequence[Row], owner: np.ndarray, generated: np.ndarray | bool
+    rows: Sequence[Row], owner: np.ndarray, generated: np.ndarray | bool, first: np.ndarray | bool = False
 ) -> dict[int, list[dict[str, torch.Tensor]]]:
     """For each point, the edits to apply in turn.
 
     `owner[token]` is the row whose edits the token takes, or -1, and `generated` marks the tokens that
-    follow their prompt. All rows' first edits at a point go together, then their second, and so on.
+    follow their prompt. Bounds spare the tokens marked `first`, at position 0. All rows' first edits at a
+    point go together, then their second, and so on.
     """
     turns = defaultdict(list)
     for number, row in enumerate(rows):
@@ -49,12 +50,15 @@ def compile_edits(
         which = edit_of_row[owner]
         tokens = np.flatnonzero((which >= 0) & np.where(generated, on_generated[which], on_prompt[which]))
         which = which[tokens]
-        bounded = np.isfinite([low, high]).any()
-        amounts = {"dose": dose, "low": low, "high": high} if bounded else {"dose": dose}
+        amounts = {"dose": dose[which]}
+        if np.isfinite([low, high]).any():
+            spared = np.broadcast_to(first, owner.shape)[tokens]
+            amounts["low"] = np.where(spared, -np.inf, low[which])
+            amounts["high"] = np.where(spared, np.inf, high[which])
         if len(tokens):
             compiled[point].append(
                 {"tokens": torch.from_numpy(tokens), "vector": torch.from_numpy(vector[which])}
-                | {name: torch.from_numpy(values[which]).float() for name, values in amounts.items()}
+                | {name: torch.from_numpy(values).float() for name, values in amounts.items()}
             )
     return dict(compiled)
 

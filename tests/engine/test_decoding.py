@@ -5,7 +5,7 @@ import pytest
 import scipy.stats
 import tiny
 import torch
-from reference import Reference, adding
+from reference import Reference, adding, holding
 from safetensors.torch import load_file, save_file
 
 import emosight as es
@@ -71,11 +71,6 @@ def test_draws_follow_the_softmax_and_are_independent_across_steps():
 @pytest.mark.parametrize("family", ["llama", "gemma2"])
 def test_interventions_compose_in_their_order(family):
     arousal = tiny.directions().sel(direction="arousal")
-
-    def holding(direction, layer, low, high):
-        at = direction.sel(layer=layer)
-        unit, bounds = torch.tensor(at.values), [float(at.neutral + b * at.norm) for b in (low, high)]
-        return layer, "output", lambda h: h + ((h @ unit).clamp(*bounds) - h @ unit)[:, None] * unit
 
     interventions = [
         es.Steer(VALENCE, layer=1, alpha=0.9),

@@ -7,7 +7,7 @@ import tiny
 import tiny_study
 import torch
 import xarray as xr
-from reference import Reference
+from reference import Reference, holding
 
 import emosight as es
 from emosight.analysis.steering.suppression import suppression_effects
@@ -29,15 +29,6 @@ def bounds(layer, low, high):
     return [at.neutral.item() + dose * at["norm"].item() for dose in (low, high)]
 
 
-def holding(layer, low=0.0, high=0.0):
-    unit = torch.tensor(VALENCE.sel(layer=layer).values)
-    return (
-        layer,
-        "output",
-        lambda h: h + torch.outer((h @ unit).clamp(*bounds(layer, low, high)) - h @ unit, unit),
-    )
-
-
 def stream(model, tokens, layer, interventions):
     """The engine's own residual stream at each position: the last token of each opening of the text."""
     edits, vectors = compile_interventions(model, interventions)
@@ -53,9 +44,10 @@ def test_the_component_lands_where_it_should_and_the_rest_is_untouched(family, l
     model, reference = es.load(tiny.folder(family), dtype="float32"), Reference(tiny.folder(family))
     tokens, unit = reference.encode("A day like any other.", chat=False), VALENCE.sel(layer=2).values
     change = es.Clamp(VALENCE, layers="1-2", low=low, high=high) if high else es.Ablate(VALENCE, layers="1-2")
-    before = reference.run(tokens, [holding(1, low, high)])[1]["output"][2]
+    before = reference.run(tokens, [holding(VALENCE, 1, low, high)])[1]["output"][2]
     after = stream(model, tokens, 2, [change])
-    np.testing.assert_allclose(after @ unit, (before @ unit).clip(*bounds(2, low, high)), atol=1e-4)
+    np.testing.assert_allclose(after[1:] @ unit, (before[1:] @ unit).clip(*bounds(2, low, high)), atol=1e-4)
+    np.testing.assert_allclose(after[0], reference.run(tokens)[1]["output"][2, 0], atol=1e-4)
     across = np.eye(tiny.HIDDEN) - np.outer(unit, unit)
     np.testing.assert_allclose(after @ across, before @ across, atol=1e-4)
     assert abs((after - before) @ unit).max() > 0.5
@@ -65,15 +57,51 @@ def test_interventions_compose_in_their_order(model):
     tokens, unit = [tiny.BOS, 5, 9], VALENCE.sel(layer=1).values
     steer, ablate = es.Steer(VALENCE, layer=1, alpha=0.5), es.Ablate(VALENCE, layers=1)
     neutral, pushed = bounds(1, 0, 0.5)
-    np.testing.assert_allclose(stream(model, tokens, 1, [steer, ablate]) @ unit, neutral, atol=1e-4)
-    np.testing.assert_allclose(stream(model, tokens, 1, [ablate, steer]) @ unit, pushed, atol=1e-4)
+    np.testing.assert_allclose(stream(model, tokens, 1, [steer, ablate])[1:] @ unit, neutral, atol=1e-4)
+    np.testing.assert_allclose(stream(model, tokens, 1, [ablate, steer])[1:] @ unit, pushed, atol=1e-4)
+
+
+@pytest.fixture(scope="module")
+def acts(model):
+    return es.extract(model, es.read_stimuli()[::3], pooling="mean")
+
+
+@pytest.mark.parametrize(
+    "derive",
+    [
+        lambda valence, arousal: -valence,
+        lambda valence, arousal: -3 * valence.sel(layer=1),
+        lambda valence, arousal: valence - 2 * arousal,
+        lambda valence, arousal: valence.copy(data=arousal.values),
+    ],
+    ids=["negated", "rescaled", "mixed", "replaced"],
+)
+def test_a_derived_direction_is_ablated_to_the_neutral_mean_along_itself(model, acts, derive, tmp_path):
+    es.write(es.directions(acts), tmp_path / "directions.nc")
+    derived = derive(*es.read(tmp_path / "directions.nc"))
+    vector = derived.values[1] if "layer" in derived.dims else derived.values
+    neutral = acts.activation.values[0, 1, acts.valence == 0].mean(0)
+    after = stream(model, [tiny.BOS, 5, 9], 1, [es.Ablate(derived, layers=1)])
+    np.testing.assert_allclose(after[1:] @ vector, neutral @ vector, atol=1e-3)
+
+
+def test_a_neutral_level_set_by_hand_holds_and_another_layers_is_refused(model, acts):
+    valence = es.directions(acts).sel(direction="valence")
+    after = stream(model, [tiny.BOS, 5], 1, [es.Ablate(valence.assign_coords(neutral=0.25), layers=1)])
+    assert after[1] @ valence.values[1] == pytest.approx(0.25, abs=1e-4)
+    for loose in (valence.sel(layer=2, drop=True), valence.sel(layer=2).drop_vars("layer")):
+        with pytest.raises(es.EmosightError, match="no 'neutral' coordinate"):
+            stream(model, [tiny.BOS, 5], 1, [es.Ablate(loose, layers=1)])
 
 
 @pytest.mark.parametrize(("within", "tokens"), [(0, "all"), (0.02, "generated")])
 def test_texts_and_perplexity_match_the_reference(model, within, tokens):
     options = dict(ranges="0,1-3", within=within, tokens=tokens, max_new_tokens=4, ordinary=2)
     found = es.suppression(model, VALENCE, PROMPTS, scorers=tiny_study.noise, **options)
-    reference, changes = Reference(tiny.folder()), [holding(layer, -within, within) for layer in (1, 2, 3)]
+    reference, changes = (
+        Reference(tiny.folder()),
+        [holding(VALENCE, layer, -within, within) for layer in (1, 2, 3)],
+    )
     assert (found.layers.values.tolist(), found.widest.values.tolist()) == (["0", "1-3"], [False, True])
     texts, baselines = (
         [reference.write(p, 4, c, tokens)[0] for p in PROMPTS.text[:3]] for c in (changes, ())

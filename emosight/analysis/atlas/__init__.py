@@ -17,6 +17,7 @@ from emosight.analysis.steering.resampling import mean_interval
 from emosight.core.errors import EmosightError
 from emosight.core.progress import progress
 from emosight.core.settings.atlas import AtlasSettings
+from emosight.core.vectors import with_neutral
 
 NEUTRAL = "neutral"
 FEWEST_EMOTIONS = 3
@@ -54,7 +55,7 @@ def emotion_vectors(
             layer = read_layer(acts, position).astype(np.float64)
             texts, removed = denoised(layer[~neutral], layer[neutral], settings.neutral_share)
             found = _shape(centred_means(texts, labels)[1], axes.sel(layer=number).values, number)
-            found.coords["neutral"] = "direction", found.vector.values @ layer[neutral].mean(axis=0)
+            found["vector"] = with_neutral(found.vector, xr.Variable("hidden", layer[neutral].mean(axis=0)))
             layers.append(
                 found.assign(removed=removed, recall=("direction", held_out_recall(texts, labels, fold)))
             )

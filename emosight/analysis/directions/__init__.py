@@ -19,6 +19,7 @@ from emosight.core.progress import progress
 from emosight.core.provenance import stamp
 from emosight.core.settings.base import takes
 from emosight.core.settings.representation import DirectionSettings
+from emosight.core.vectors import with_neutral
 
 
 @takes(DirectionSettings)
@@ -26,7 +27,7 @@ def directions(acts: xr.Dataset, **options: Any) -> xr.DataArray:
     """Find each target's direction at each layer: unit vectors over (direction, layer, hidden).
 
     `target` names the target of each direction. `control` is "" for a real one, or else "shuffled", "random"
-    or "resampled". `neutral` is the neutral texts' mean component along each.
+    or "resampled". `neutral_mean` is the neutral texts' mean activation, and `neutral` its component along each.
     """
     settings = DirectionSettings.parse(options)
     acts = usable(acts, settings.pooling)
@@ -38,9 +39,7 @@ def directions(acts: xr.Dataset, **options: Any) -> xr.DataArray:
             layer = read_layer(acts, position).astype(np.float64)
             found = [family.vectors(layer, number) for family in families]
             vectors.append(np.concatenate(found, dtype=np.float32))
-            neutral.append(
-                np.concatenate([v @ (f.origin @ layer) for v, f in zip(found, families, strict=True)])
-            )
+            neutral.append([family.origin @ layer for family in families])
             bar.update()
 
     names = pd.DataFrame(
@@ -51,13 +50,13 @@ def directions(acts: xr.Dataset, **options: Any) -> xr.DataArray:
     result = xr.DataArray(
         np.stack(vectors, axis=1),
         dims=("direction", "layer", "hidden"),
-        coords={
-            **coords,
-            **layer_coords(acts),
-            "neutral": (("direction", "layer"), np.stack(neutral, axis=1)),
-        },
+        coords={**coords, **layer_coords(acts)},
         name="vector",
     )
+    means = xr.Variable(result.dims, np.stack(neutral, axis=1))
+    # Targets mostly have the same neutral texts, and then any mixture of their directions has those too.
+    shared = all(np.array_equal(family.origin, families[0].origin) for family in families)
+    result = with_neutral(result, means[0] if shared else means[pd.factorize(names.target)[0]])
     real_first = result.isel(direction=np.argsort(names.control.to_numpy() != "", kind="stable"))
     return stamp(real_first, "directions", acts.attrs, directions=settings.model_dump())
 

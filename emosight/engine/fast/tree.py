@@ -66,8 +66,9 @@ class TokenTree:
         row_of_lane = np.concatenate([np.unique(text_of_row, return_index=True)[1], edited])
         self.owner = row_of_lane[place // lanes.shape[1]]
         takes_edits = np.where(np.arange(len(place)) < len(token), -1, self.owner)
+        generated, position = (np.concatenate([x, x[parent]]) for x in (generated, position))
         self.job = {
-            "edits": compile_edits(rows, takes_edits, np.concatenate([generated, generated[parent]]) > 0),
+            "edits": compile_edits(rows, takes_edits, generated > 0, position == 0),
             "forks": {int(p): self._tensor(parent[fork_points == p]) for p in np.unique(cell_points)},
         }
         self._shared, self._own = self._tensor(shared), self._tensor(self.index)
