@@ -2,19 +2,10 @@
 
 from importlib import import_module
 
-from emosight.cli.app import main
+from emosight.cli.app import TOPICS, main
 
 __all__ = ["main"]
 
-# Each of these adds its commands to `main`, in the order in which --help lists them.
-for _module in (
-    "studies",
-    "representation",
-    "steering",
-    "search",
-    "atlas",
-    "monitoring",
-    "exchange",
-    "human_ratings",
-):
+# Each adds its commands to `main`.
+for _module in TOPICS:
     import_module(f"emosight.cli.commands.{_module}")

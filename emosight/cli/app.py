@@ -1,28 +1,40 @@
-"""The group of commands: what a failure looks like, and what may speak on stderr."""
+"""The group of commands: how its help lists them, and what a failure looks like."""
 
-import logging
-import os
-import sys
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from itertools import groupby
 from typing import Any
 
 import click
 
+from emosight.cli.notices import only_our_voice
 from emosight.core.errors import EmosightError
 from emosight.core.text import printable
 
 INTERRUPTED = 130
+# Each module in `commands`, and the heading of its commands in --help.
+TOPICS = {
+    "studies": "Whole studies",
+    "representation": "Representation",
+    "steering": "Steering",
+    "search": "Choosing a layer",
+    "exchange": "Other programs",
+    "atlas": "The emotion atlas",
+    "monitoring": "Readouts and monitoring",
+    "suppression": "Suppression and behaviour",
+    "human_ratings": "Human ratings",
+}
 
 
 class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for module, own in groupby(self.commands.items(), lambda item: item[1].callback.__module__):
+            with formatter.section(TOPICS[module.rpartition(".")[2]]):
+                formatter.write_dl([(name.ljust(width), one.get_short_help_str(999)) for name, one in own])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with _only_our_voice():
+            with only_our_voice():
                 return super().invoke(ctx)
         except EmosightError as error:
             raise click.ClickException(printable(error)) from None
@@ -53,30 +65,3 @@ def main() -> None:
 def command(*examples: str) -> Callable[[Callable[..., Any]], click.Command]:
     """Make a function a command, named after it, whose help ends with these examples."""
     return main.command(epilog=_examples(*examples))
-
-
-class _Notices(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        click.echo(printable(record.getMessage()), err=True)
-
-
-@contextmanager
-def _only_our_voice() -> Iterator[None]:
-    """Show our own notices and warnings, one line each, and none from libraries unless the user asks."""
-    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
-    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    if not sys.stderr.isatty():
-        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    log, notices = logging.getLogger("emosight"), _Notices()
-    log.setLevel(logging.INFO)
-    log.addHandler(notices)
-    try:
-        with warnings.catch_warnings():
-            if not sys.warnoptions:
-                warnings.simplefilter("ignore")
-                warnings.filterwarnings("default", category=UserWarning, module=r"emosight\.")
-                warnings.showwarning = lambda message, *_: log.warning("Warning: %s", message)  # type: ignore[assignment]
-            yield
-    finally:
-        log.removeHandler(notices)

@@ -68,7 +68,13 @@ def load_model(name: str | None, load: dict[str, Any], source: Any) -> Any:
 
 
 def read_directions(path: Path, names: tuple[str, ...]) -> Any:
-    vectors = es.read_directions(path)
+    return chosen_directions(es.read_directions(path), names)
+
+
+def chosen_directions(vectors: Any, names: tuple[str, ...]) -> Any:
+    """The named ones. By default, the only concept that there is, or else valence."""
+    from emosight.core.vectors import concepts_of
+
     if "direction" not in vectors.coords and not names:
         return vectors
     known = (
@@ -76,19 +82,13 @@ def read_directions(path: Path, names: tuple[str, ...]) -> Any:
         if "direction" in vectors.coords
         else {}
     )
-    real = (
-        [str(name) for name in dict.fromkeys(vectors["target"].values.flat)]
-        if "target" in vectors.coords
-        else list(known)
-    )
+    concepts = list(dict.fromkeys(concepts_of(vectors)))
     wanted = [name for given in names for name in ([given] if given in known else given.split(","))]
-    chosen = [
-        choose("direction", name, known)
-        for name in dict.fromkeys(wanted or (real if len(real) == 1 else ["valence"]))
-    ]
-    if "direction" not in vectors.dims:
-        return vectors
-    return vectors.sel(direction=chosen if chosen[1:] else chosen[0])
+    wanted = wanted or (concepts if len(concepts) == 1 else ["valence"])
+    chosen = [choose("direction", name, known) for name in dict.fromkeys(wanted)]
+    return (
+        vectors.sel(direction=chosen if chosen[1:] else chosen[0]) if "direction" in vectors.dims else vectors
+    )
 
 
 def texts(command: Command) -> Command:

@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterator
 from typing import Any, Literal, get_args, get_origin
 
 import click
-from click.core import ParameterSource
 from pydantic.fields import FieldInfo
 
-from emosight.core.settings.base import Settings
+from emosight.core.settings.base import Settings, as_list
 
 Command = Callable[..., Any]
 Options = dict[str, Any]
 
 _METAVARS = {int: "INTEGER", float: "NUMBER"}
+_FREE_TEXT = {"scorers", "targets", "emotions"}
+"""Users make these names up, so one may hold a comma. Their singular flag takes it whole."""
 
 
 def flags(
@@ -28,24 +29,25 @@ def flags(
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def gather(**given: Any) -> Any:
-            source = click.get_current_context().get_parameter_source
-            values = {name: given.pop(name) for name in fields}
-            chosen = {
-                name: _split(v) for name, v in values.items() if source(name) is ParameterSource.COMMANDLINE
-            }
+            chosen = {name: value for name in fields if (value := _taken(name, given)) is not None}
             parsed = settings.parse(chosen)
             return command(**given, **{argument: {name: getattr(parsed, name) for name in chosen}})
 
         for name, field in reversed(fields.items()):
+            if name in _FREE_TEXT:
+                gather = _one_of(name)(gather)
             gather = _option(name, field)(gather)
         return gather
 
     return decorate
 
 
-def _split(value: Any) -> Any:
-    """A repeated flag means the same as one flag with commas."""
-    return ",".join(value) if isinstance(value, tuple) else value
+def _taken(name: str, given: Options) -> Any:
+    """Take a setting's flags out of `given`, as one value or None. Repeating a flag is the same as commas."""
+    value, whole = given.pop(name), given.pop(f"one_of_{name}", ())
+    if not isinstance(value, tuple):
+        return value
+    return [*as_list(",".join(value)), *whole] if value or whole else None
 
 
 def _option(name: str, field: FieldInfo) -> Callable[[Any], Any]:
@@ -62,7 +64,7 @@ def _option(name: str, field: FieldInfo) -> Callable[[Any], Any]:
     metavar = (
         f"[{words}]" if words else next((_METAVARS[kind] for kind in kinds if kind in _METAVARS), "TEXT")
     )
-    singular = [f"--{flag[:-1]}"] if several and flag.endswith("s") else []
+    singular = [f"--{flag[:-1]}"] if several and flag.endswith("s") and name not in _FREE_TEXT else []
     return click.option(
         f"--{flag}",
         *singular,
@@ -72,6 +74,11 @@ def _option(name: str, field: FieldInfo) -> Callable[[Any], Any]:
         metavar=f"{metavar},..." if several else metavar,
         help=text,
     )
+
+
+def _one_of(name: str) -> Callable[[Any], Any]:
+    text = f"One of the {name}, commas and all. Repeat it for more."
+    return click.option(f"--{name[:-1]}", f"one_of_{name}", multiple=True, help=text)
 
 
 def _kinds(annotation: Any) -> Iterator[Any]:

@@ -22,10 +22,13 @@ def output(example: str) -> Callable[[Command], Command]:
     return lambda command: out(overwrite(command))
 
 
-def writes(kind: str, *, resumable: bool = False) -> Callable[[Command], Command]:
+def writes(
+    kind: str, *, resumable: bool = False, then: Command | None = None
+) -> Callable[[Command], Command]:
     """For a command that returns a result of `kind`: store it at -o, and print a summary.
 
     A `resumable` one stores its own work, and gets `out`, `overwrite` and `client` as the dict `store`.
+    `then` has the last word, and gets the result and the command's arguments.
     """
 
     def decorate(command: Command) -> Command:
@@ -39,6 +42,8 @@ def writes(kind: str, *, resumable: bool = False) -> Callable[[Command], Command
             else:
                 es.write(result := command(**given), out)
             summarise(result, out)
+            if then:
+                then(result, **given)
 
         return output(f"{kind}.nc")(scheduler(run) if resumable else run)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from emosight.core.text import printable
 
@@ -22,6 +23,19 @@ class TableView:
     total: int
     csv: str
     """Every row, as a data URL."""
+
+
+def tidy(data: xr.Dataset | xr.DataArray, name: str = "value") -> pd.DataFrame:
+    """One row for each cell, with every coordinate as a column. A DataArray's values go in column `name`."""
+    table = data.to_dataset(name=name) if isinstance(data, xr.DataArray) else data
+    return (table if table.dims else table.expand_dims("index")).to_dataframe().reset_index()
+
+
+def columns_of(data: xr.Dataset, *names: str) -> pd.DataFrame:
+    """Those of the named variables and coordinates that `data` has, after the dimensions that they run over."""
+    held = [name for name in names if name in data.variables]
+    chosen = data[held]
+    return tidy(chosen)[list(dict.fromkeys([*chosen.dims, *held]))]
 
 
 def view(rows: pd.DataFrame) -> TableView:

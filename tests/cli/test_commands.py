@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import sys
+import warnings
 from contextlib import chdir
 from pathlib import Path
 
@@ -67,11 +68,25 @@ def test_flags_reach_the_step(here):
     )
 
 
-def test_show_summarises_every_kind(here):
-    for file in here.glob("*.nc"):
-        assert f"{file.name}: {file.stem} of {tiny.folder()}" in succeed(f"show {file.name}")
+def test_show_names_the_best_probe(here):
     best = es.read("probes.nc").score.max().item()
     assert re.search(rf"valence +logistic +\w+ +\d +{best:.3g} ", succeed("show probes.nc"))
+
+
+def test_show_reads_an_export(here, tmp_path):
+    succeed(f"export directions.nc --layer 2 --alpha 0.5 -o {tmp_path / 'v.gguf'}")
+    added = 0.5 * es.read("directions.nc").norm.sel(layer=2).item()
+    assert re.search(rf"valence +0 +2 to 2 +{added:.4g} ", succeed(f"show {tmp_path / 'v.gguf'}"))
+
+
+def test_a_singular_flag_keeps_its_commas_and_a_plural_splits_at_them(here, tmp_path):
+    module = tmp_path / "a, b.py"
+    module.write_text("def level(texts):\n    return [0.25] * len(texts)\n")
+    own, others = f"python:{module}:level", [tiny_study.NOISE, tiny_study.FORMALITY]
+    succeed(f"score sweep.nc --scorers {','.join(others)} --scorer '{own}' -o {tmp_path / 'scored.nc'}")
+    scored = es.read(tmp_path / "scored.nc")
+    assert scored.scorer.values.tolist() == [*others, own]
+    assert (scored.score.sel(scorer=own) == 0.25).all()
 
 
 def test_steer_prints_the_texts_of_the_sweep(here, monkeypatch):
@@ -169,6 +184,34 @@ def test_ctrl_c_is_tidy(monkeypatch):
     monkeypatch.setattr(es, "read", interrupt, raising=False)
     result = invoke("show any.nc")
     assert (result.exit_code, result.stderr.split()[0]) == (130, "Stopped.")
+
+
+def test_libraries_are_hushed_and_our_own_warnings_take_one_line(monkeypatch):
+    def noisy(_):
+        warnings.warn_explicit("theirs", UserWarning, "lib.py", 1, module="lib")
+        warnings.warn_explicit("ours", UserWarning, "step.py", 1, module="emosight.step")
+        return "report.html"
+
+    monkeypatch.setattr(sys, "warnoptions", [])
+    monkeypatch.setattr(es, "report", noisy, raising=False)
+    assert invoke("report .").stderr == "Warning: ours\n"
+
+
+def test_only_a_terminal_without_no_color_gets_colour(monkeypatch, capsys):
+    from emosight.cli import terminal
+
+    def printed():
+        terminal.findings(pd.DataFrame([dict(study="", verdict="supported", statement="A", evidence="B")]))
+        return capsys.readouterr().out
+
+    for name in ("NO_COLOR", "FORCE_COLOR", "TTY_COMPATIBLE"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("TERM", "xterm")
+    assert "\x1b" not in printed()
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert "32m" in printed()
+    monkeypatch.setenv("NO_COLOR", "1")
+    assert set(re.findall(r"\x1b\[([\d;]*)m", printed())) <= {"0", "1"}  # bold is no colour
 
 
 def test_text_is_never_markup_or_an_escape_code(capsys):

@@ -1,4 +1,4 @@
-"""Beyond two axes: the emotion atlas, suppression and behaviour."""
+"""A vector for each emotion: the texts behind it, its map, its layers and its tokens."""
 
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,7 @@ from emosight.cli.arguments import FILE
 from emosight.cli.flags import Options, flags
 from emosight.cli.outputs import writes
 from emosight.core.settings.atlas import AtlasSettings, LensSettings, ProfileSettings, StorySettings
-from emosight.core.settings.inputs import PromptSettings, StimuliSettings, TableSettings
-from emosight.core.settings.suppression import BehaviourSettings, SuppressionSettings
+from emosight.core.settings.inputs import StimuliSettings
 
 
 @command("stories --model gpt2 --topics 6 -o stories.nc")
@@ -79,69 +78,8 @@ def lens(
 ) -> None:
     """Print the tokens that a direction favours under the logit lens."""
     from emosight.cli import terminal
+    from emosight.cli.headlines import top_tokens
 
     vectors = arguments.read_directions(directions, direction)
-    tokens = es.lens(arguments.load_model(model, load, vectors), vectors, **options).token
-    rows = tokens.to_series().map(repr).groupby(level=list(tokens.dims[:-1]), sort=False).agg(" ".join)
-    terminal.frame(rows.rename("top tokens").reset_index())
-
-
-@command("suppression directions.nc --ranges 10-19,10-29 --scorer valence -o suppression.nc")
-@arguments.file("directions")
-@click.option(
-    "--direction", metavar="NAME", help="The direction to suppress, with its controls. By default valence."
-)
-@flags("options", SuppressionSettings)
-@click.option(
-    "--prompts", type=FILE, help="A table of prompts and their valence. By default, the bundled ones."
-)
-@flags("reading", PromptSettings)
-@arguments.model()
-@writes("suppression", resumable=True)
-def suppression(
-    directions: Path,
-    direction: str | None,
-    options: Options,
-    prompts: Path | None,
-    reading: Options,
-    model: str | None,
-    load: Options,
-    store: Options,
-) -> Any:
-    """Measure the affect that ablating a direction removes, and its cost."""
-    vector, every = (
-        arguments.read_directions(directions, (direction,) if direction else ()),
-        es.read_directions(directions),
-    )
-    name = str(vector["direction"].values) if "direction" in vector.coords else "valence"
-    if "direction" in every.dims and "target" in every.coords and name in every["target"]:
-        vector = every.isel(direction=every["target"].values == name)
-    table = es.read_signed_prompts(prompts, axis=name, **reading)
-    return es.suppression(arguments.load_model(model, load, vector), vector, table, **options, **store)
-
-
-@command("behaviour directions.nc --questions mine.csv --layers 16,20 -o behaviour.nc")
-@arguments.file("directions")
-@arguments.direction
-@flags("options", BehaviourSettings)
-@click.option(
-    "--questions",
-    type=FILE,
-    help="A table with the columns question, matching and other. By default, the bundled sycophancy questions.",
-)
-@flags("reading", TableSettings)
-@arguments.model()
-@writes("behaviour", resumable=True)
-def behaviour(
-    directions: Path,
-    direction: tuple[str, ...],
-    options: Options,
-    questions: Path | None,
-    reading: Options,
-    model: str | None,
-    load: Options,
-    store: Options,
-) -> Any:
-    """Measure how steering moves the answers to two-choice questions."""
-    vectors, table = arguments.read_directions(directions, direction), es.read_questions(questions, **reading)
-    return es.behaviour(arguments.load_model(model, load, vectors), vectors, table, **options, **store)
+    found = es.lens(arguments.load_model(model, load, vectors), vectors, **options)
+    terminal.frame(top_tokens(found).reset_index())

@@ -21,6 +21,7 @@ def export(
     """Write a direction and its dose for llama.cpp, or as safetensors.
 
     DIRECTIONS is the result of `emosight directions`. To choose the layer and the dose, run `emosight tune` on it.
+    llama.cpp takes the file with --control-vector.
     """
     from emosight.cli import terminal
 

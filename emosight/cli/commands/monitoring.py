@@ -45,10 +45,10 @@ def readout(
 ) -> None:
     """Read any texts on the ratings' own scale."""
     from emosight.cli import terminal
+    from emosight.cli.headlines import readings
 
     items, fitted = arguments.given_texts(text, texts, reading), es.read(readout)
-    values = es.readout(arguments.load_model(model, load, fitted), fitted, items)["value"].T.to_pandas()
-    rows = values.assign(text=items)
+    rows = readings(es.readout(arguments.load_model(model, load, fitted), fitted, items))
     return terminal.print_json(terminal.records(rows)) if as_json else terminal.frame(rows)
 
 

@@ -16,9 +16,9 @@ from emosight.core.settings.representation import DirectionSettings, GeometrySet
     "extract --model gpt2 --stimuli texts.csv -o activations.nc",
     "extract --model gpt2 --stimuli mine.xlsx --text-column Item --valence-column V --midpoint 5 -o acts.nc",
 )
-@arguments.model(required=True)
 @arguments.stimuli
 @flags("options", ExtractSettings)
+@arguments.model(required=True)
 @writes("activations", resumable=True)
 def extract(
     model: str, load: Options, stimuli: Path | None, reading: Options, options: Options, store: Options

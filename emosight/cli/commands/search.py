@@ -1,7 +1,6 @@
 """Finding a layer and a dose without a full sweep."""
 
 import shlex
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -42,12 +41,26 @@ def _contrast(high: tuple[str, ...], low: tuple[str, ...]) -> Options:
 @writes("scan", resumable=True)
 def scan(directions: Path, options: Options, store: Options, **given: Any) -> Any:
     """Rank the layers for steering from gradients, without generating."""
-    scanned = es.scan(**_inputs(directions, **given), **options, **store)
-    rows = scanned.slope.mean("prompt").to_dataframe().reset_index().sort_values("slope", ascending=False)
-    each = [dim for dim in scanned.slope.dims if dim == "direction"]
-    steepest = rows.groupby(each).head(1) if each else rows.head(5)
-    _show("Steepest layers", steepest[[*each, "layer", "slope"]])
-    return scanned
+    return es.scan(**_inputs(directions, **given), **options, **store)
+
+
+def _print_exports(tuned: Any, directions: Path, options: Options, **_: Any) -> None:
+    """The command that takes each sign's answer to llama.cpp, and a caution if held-out prompts left it in doubt."""
+    from emosight.cli import terminal
+
+    source = ["emosight", "export", str(directions)]
+    source += ["--direction", str(tuned["direction"].item())] if "direction" in tuned.coords else []
+    source += ["--unit", options["unit"]] if "unit" in options else []
+    for sign in tuned["sign"].values:
+        best, end = tuned.sel(sign=sign), "high" if sign > 0 else "low"
+        confirmed = sign * best["low"] > 0 and sign * best["high"] > 0
+        doubt = "" if confirmed else ", which the held-out prompts do not confirm"
+        terminal.line(f"\nToward the {end} end{doubt}:")
+        layer, alpha = best["layer"].item(), sign * best["alpha"].item()
+        file = f"{end}.gguf" if layer else f"{end}.safetensors"  # llama.cpp adds nothing to the first block
+        terminal.line(
+            "  " + shlex.join([*source, "--layer", str(layer), "--alpha", f"{alpha:g}", "-o", file])
+        )
 
 
 @command("tune directions.nc --scorer valence -o tune.nc")
@@ -57,49 +70,14 @@ def scan(directions: Path, options: Options, store: Options, **given: Any) -> An
 @contrast
 @arguments.prompts
 @arguments.model()
-@writes("tune", resumable=True)
+@writes("tune", resumable=True, then=_print_exports)
 def tune(directions: Path, options: Options, store: Options, **given: Any) -> Any:
     """Find the strongest coherent layer and dose for each sign.
 
     It needs eight prompts or more, and measures each answer on a third of them that took no part in the choice.
     It ends with the `emosight export` command for each answer.
     """
-    from emosight.cli import terminal
-
-    tuned = es.tune(**_inputs(directions, **given), **options, **store)
-    columns = ["layer", "alpha", "effect", "low", "high", "coherence"]
-    _show(
-        f"Measured on {int(tuned.held_out.sum()):,} held-out prompts, after {tuned.generations:,} of a full "
-        f"sweep's {tuned.grid_generations:,} generations",
-        tuned[columns].to_dataframe()[columns].reset_index(),
-    )
-    for advice in _exports(tuned, directions, options):
-        terminal.line(advice)
-    terminal.line()
-    return tuned
-
-
-def _exports(tuned: Any, directions: Path, options: Options) -> Iterator[str]:
-    """The command that takes each sign's answer to llama.cpp, and a caution if held-out prompts left it in doubt."""
-    source = ["emosight", "export", str(directions)]
-    source += ["--direction", str(tuned["direction"].item())] if "direction" in tuned.coords else []
-    source += ["--unit", options["unit"]] if "unit" in options else []
-    for sign in tuned["sign"].values:
-        best, end = tuned.sel(sign=sign), "high" if sign > 0 else "low"
-        shown = sign * best["low"] > 0 and sign * best["high"] > 0
-        yield f"Toward the {end} end" + (":" if shown else ", which the held-out prompts do not confirm:")
-        layer, alpha = best["layer"].item(), sign * best["alpha"].item()
-        yield "  " + shlex.join(
-            [*source, "--layer", str(layer), "--alpha", f"{alpha:g}", "-o", f"{end}.gguf"]
-        )
-
-
-def _show(title: str, rows: Any) -> None:
-    from emosight.cli import terminal
-
-    terminal.line(title, "bold")
-    terminal.frame(rows)
-    terminal.line()
+    return es.tune(**_inputs(directions, **given), **options, **store)
 
 
 def _inputs(

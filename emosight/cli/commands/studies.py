@@ -50,14 +50,14 @@ def run(
     RECIPE is a TOML file, or a name from `emosight recipes`. Running again does only what is missing.
     """
     from emosight.cli import terminal
-    from emosight.cli.summary import rows_of
+    from emosight.reporting.tables import tidy
     from emosight.study.recipes.recipe_files import parse_change
 
     result = es.run(recipe, model=model or None, set=dict(map(parse_change, changes)), **given, **load)
     if given["dry_run"]:
         costs = result.reset_index()
         return terminal.print_json(terminal.records(costs)) if as_json else terminal.costs(costs)
-    found = rows_of(es.read(result.with_name("verdicts.nc")))
+    found = tidy(es.read(result.with_name("verdicts.nc")))
     if as_json:
         return terminal.print_json({"report": str(result), "verdicts": terminal.records(found)})
     terminal.findings(found)
@@ -103,16 +103,18 @@ def report(folder: Path) -> None:
 def verdicts(folder: Path, as_json: bool) -> None:
     """Judge each claim that a folder's results bear on."""
     from emosight.cli import terminal
-    from emosight.cli.summary import rows_of
+    from emosight.reporting.tables import tidy
 
-    found = rows_of(es.verdicts(folder))
+    found = tidy(es.verdicts(folder))
     return terminal.print_json(terminal.records(found)) if as_json else terminal.findings(found)
 
 
 @command("show runs/quickstart/effects.nc")
 @arguments.file("file")
 def show(file: Path) -> None:
-    """Summarise any result file."""
+    """Summarise any result file, or an exported direction."""
     from emosight.cli.summary import summarise
+    from emosight.core.exchange.formats import FORMATS
 
-    summarise(es.read(file), file, in_full=True)
+    read = es.read_directions if file.suffix.lower() in FORMATS else es.read
+    summarise(read(file), file, in_full=True)
