@@ -48,12 +48,15 @@ class StudyFolder:
     def get(self, name: str) -> Any:
         """The result in `<name>.nc`, or None."""
         if name not in self._results:
-            file = self.path / f"{name}.nc"
-            result = read(file) if file.exists() else None
-            if result is not None and (variable := RESULTS[name]):
-                require(result, f"{file} to hold {name} results", variable)
-            self._results[name] = result
+            self._results[name] = self._read(name)
         return self._results[name]
+
+    def _read(self, name: str) -> Any:
+        file = self.path / f"{name}.nc"
+        result = read(file) if file.exists() else None
+        if result is not None and (variable := RESULTS[name]):
+            require(result, f"{file} to hold {name} results", variable)
+        return result
 
     @property
     def label(self) -> str:
@@ -72,7 +75,7 @@ class StudyFolder:
     def children(self) -> dict[str, "StudyFolder"]:
         """The subfolders that hold results: one for each further sweep or model."""
         found = (p for p in sorted(self.path.iterdir()) if p.suffix != ".parts" and any(p.glob("*.nc")))
-        return {path.name: StudyFolder(path, self) for path in found}
+        return {path.name: type(self)(path, self) for path in found}
 
     def walk(self) -> Iterator["StudyFolder"]:
         yield self

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
 
+from emosight.analysis.steering.staleness import CurrentFolder
 from emosight.analysis.verdicts import verdicts
 from emosight.analysis.verdicts.verdict import Outcome
 from emosight.core.files import replacing
@@ -37,7 +38,7 @@ class _Item:
 
 def report(folder: str | Path) -> Path:
     """Write `report.html` and `figures/` from whichever results `folder` holds. Returns the report's path."""
-    study = StudyFolder(folder)
+    study = CurrentFolder(folder)
     check(study)
     sections = _sections(study)
     items = [item for folders in sections.values() for items in folders.values() for item in items]

@@ -3,14 +3,12 @@
 from itertools import combinations
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
-from emosight.analysis.steering import changes
 from emosight.analysis.steering.effects import effects
 from emosight.core.errors import EmosightError
 from emosight.core.folder import RESULTS, StudyFolder
-from emosight.core.provenance import require_same_model, settings_of
+from emosight.core.provenance import require_same_model
 
 
 def present(folder: StudyFolder) -> dict[str, Any]:
@@ -48,18 +46,6 @@ def sweep_file(folder: StudyFolder) -> str | None:
 
 
 def current_effects(folder: StudyFolder) -> xr.Dataset | None:
-    """The stored effects, unless the scores beside them have changed since: then those of the scores."""
+    """The folder's effects or, if it has none, those of its scores."""
     stored, scored = folder.get("effects"), folder.get("scored")
-    if scored is None or (stored is not None and _describes(stored, scored)):
-        return stored
-    return effects(scored, **({} if stored is None else settings_of(stored, "effects")))
-
-
-def _describes(stored: xr.Dataset, scored: xr.Dataset) -> bool:
-    means = changes.change(changes.checked(scored)).mean("prompt")
-    return (
-        set(means.dims) == set(stored.effect.dims)
-        and all(np.array_equal(stored[dim], means[dim]) for dim in means.dims)
-        and all(settings_of(stored, step) == settings_of(scored, step) for step in ("sweep", "score"))
-        and np.allclose(stored.effect.transpose(*means.dims), means)
-    )
+    return effects(scored) if stored is None and scored is not None else stored

@@ -92,6 +92,12 @@ def test_intervals_cover_when_a_few_prompts_flip_from_one_end_to_the_other(promp
     assert ((found.low <= 2 * flips) & (2 * flips <= found.high)).mean() >= 0.92
 
 
+def test_no_interval_leaves_the_possible_range():
+    found = es.effects(World(prompts=2, scorer=bimodal).sweep())
+    for prefix, limit in {"": 2, "even_": 2, "odd_": 1, "absolute_": 1, "baseline_": 1}.items():
+        assert (found[f"{prefix}low"].min(), found[f"{prefix}high"].max()) == (-limit, limit)
+
+
 def test_a_planted_window_is_found_with_its_edges():
     found = es.windows(World(scorer=lambda latent: latent, prompts=100).sweep()).sel(alpha=0.2)
     half_width = 4 * np.sqrt(2 * np.log(2))

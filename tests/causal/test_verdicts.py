@@ -20,6 +20,7 @@ from simulated import (
 import emosight as es
 from emosight.analysis.steering.cells import choose_cells, held_out
 from emosight.analysis.steering.profiles import profiles
+from emosight.analysis.verdicts.asymmetry import sign_claims
 from emosight.analysis.verdicts.comparisons import independent
 from emosight.core.settings.causal import ControlSettings
 
@@ -54,6 +55,25 @@ def test_false_claims_are_contradicted():
     assert judged(World(nothing, prompts=200))["valence_steers"].verdict == "contradicted"
     overshoot = World(lambda layer, alpha, sign: sign * hill(layer) * xr.where(alpha == 0.1, 1, 0.2))
     assert "wrong way" in judged(overshoot)["valence_steers"].evidence
+
+
+def test_the_gap_between_the_signs_is_the_difference_of_their_effects():
+    world = replace(PLANTED["valence_asymmetric"], scorer=lambda latent: latent, noise=0.01)
+    verdict = judged(world)["valence_asymmetric"]
+    assert verdict.estimate == pytest.approx(-0.6 * symmetric(10, max(world.alphas), 1), abs=0.02)
+    assert f"positive steering is {-verdict.estimate:.2f} weaker" in verdict.evidence
+
+
+def test_a_width_is_judged_only_where_both_windows_are_found():
+    judged_widths = set()
+    for seed in range(8):
+        world = World(lambda *cell: symmetric(*cell) * xr.where(cell[2] > 0, 0.25, 1), prompts=16)
+        (profile,) = profiles(scored := world.sweep(seed))
+        width = sign_claims(profile, {})[-1]
+        found = es.windows(scored).found.sel(alpha=profile.best_dose).all()
+        assert ("no window" not in width.evidence) == found
+        judged_widths.add(bool(found))
+    assert judged_widths == {True, False}
 
 
 def test_held_out_scores_have_no_say_in_the_choice_of_cells():

@@ -13,7 +13,7 @@ from emosight.analysis.fitting.components import principal_axes, unit
 from emosight.analysis.fitting.folds import assign_folds, generator, groups_of, shuffles
 from emosight.analysis.intervals import named
 from emosight.analysis.steering.profiles import RULES
-from emosight.analysis.steering.resampling import mean_interval
+from emosight.analysis.steering.resampling import SHARE, mean_interval
 from emosight.core.errors import EmosightError
 from emosight.core.progress import progress
 from emosight.core.settings.atlas import AtlasSettings
@@ -77,7 +77,7 @@ def emotion_vectors(
         shuffled_accuracy=("shuffle", shuffled),
         rating=ratings_of(emotions, ratings),
     )
-    accuracy = mean_interval(atlas.recall.rename(direction="prompt"), RULES.confidence).clip(0, 1)
+    accuracy = mean_interval(atlas.recall.rename(direction="prompt"), RULES.confidence, SHARE)
     atlas = atlas.assign(named(accuracy, "accuracy")).assign(correlations(atlas))
     return atlas.assign_attrs(
         shown_layer=shown, neutral_texts=int(neutral.sum()), groups=int(groups.max() + 1)

@@ -18,7 +18,7 @@ def compared(scored: xr.Dataset) -> xr.Dataset:
     """
     data = changes.checked(scored).sel(scorer=primary_scorer(scored, "valence")).isel(alpha=0)
     odd = changes.odd_part(changes.change(data)) * data.toward
-    cells = named(tested(odd, RULES, changes.least_odd_jump(data)), "odd")
+    cells = named(tested(odd, RULES, changes.odd_scale(data)), "odd")
     draws = resampled_means(odd, RULES)
     likeness = xr.corr(draws, draws.sel(direction=MEAN_DIFFERENCE, drop=True), "layer").fillna(0)
     found = named(draw_interval(likeness, data.sizes["prompt"], RULES.confidence), "likeness")

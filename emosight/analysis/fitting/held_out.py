@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse, stats
 
-CONFIDENCE = 0.95
+from emosight.core.settings.base import CONFIDENCE
+
 # Folds are not independent: each pair of texts meets twice, with either one held out. Near chance that can
 # double the variance of a correlation. An accuracy sees only each prediction's sign, and so 2/π of the excess.
 CORRELATION_INFLATION, INFLATION = 2.0, 1 + 2 / np.pi

@@ -8,12 +8,12 @@ import xarray as xr
 
 from emosight.analysis.fitting.activations import layer_coords, read_layer, stimuli_of, usable
 from emosight.analysis.fitting.components import unit
-from emosight.analysis.fitting.held_out import CONFIDENCE, Estimate, mean_of
+from emosight.analysis.fitting.held_out import Estimate, mean_of
 from emosight.analysis.geometry.design import FEWEST_BLOCKS, Design
 from emosight.analysis.geometry.plane import cosine, jackknife, squared_offset
 from emosight.core.progress import progress
 from emosight.core.provenance import stamp
-from emosight.core.settings.base import takes
+from emosight.core.settings.base import CONFIDENCE, takes
 from emosight.core.settings.representation import GeometrySettings
 
 LABELLINGS = ["real", "shuffled"]

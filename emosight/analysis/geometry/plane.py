@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import stats
 
-from emosight.analysis.fitting.held_out import CONFIDENCE
+from emosight.core.settings.base import CONFIDENCE
 
 BLOCKS = 24
 """Groups are dealt into at most this many blocks, whose estimates are independent."""

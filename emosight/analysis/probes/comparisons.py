@@ -3,9 +3,10 @@
 import numpy as np
 import xarray as xr
 
-from emosight.analysis.fitting.held_out import CONFIDENCE, Estimate, hits, mean_of
+from emosight.analysis.fitting.held_out import Estimate, hits, mean_of
 from emosight.analysis.probes.kinds import KINDS, LINEAR
 from emosight.analysis.probes.task import estimate
+from emosight.core.settings.base import CONFIDENCE
 
 ONSET = 0.9
 """A target's onset is the first layer at which it has come this far from chance to its own peak."""

@@ -5,9 +5,10 @@ from functools import cached_property
 import numpy as np
 import xarray as xr
 
-from emosight.analysis.fitting.held_out import CONFIDENCE, Estimate, hits, mean_of
+from emosight.analysis.fitting.held_out import Estimate, hits, mean_of
 from emosight.analysis.probes.kinds import Kind
 from emosight.analysis.probes.task import Task, estimate, with_interval
+from emosight.core.settings.base import CONFIDENCE
 
 CELL = ("pooling", "layer")
 

@@ -11,13 +11,14 @@ from emosight.analysis.ratings.agreement import correlation, krippendorff_alpha
 from emosight.analysis.ratings.items import CELL, items_of, on_full_grid, pairs_of
 from emosight.analysis.ratings.sheets import read_sheets
 from emosight.analysis.steering import changes
-from emosight.analysis.steering.resampling import mean_interval
+from emosight.analysis.steering.resampling import Scale, mean_interval
 from emosight.core.errors import EmosightError
 from emosight.core.provenance import require, stamp
 from emosight.core.settings.base import takes
 from emosight.core.settings.ratings import RatingSettings
 
 _PLACE = (*CELL, "sign", "prompt", "sample")
+_CHANGE = Scale(low=-2, high=2)
 
 
 @takes(RatingSettings)
@@ -90,6 +91,6 @@ def _effect(values: pd.Series, pairs: pd.DataFrame, settings: RatingSettings) ->
     by_prompt = changed.groupby([pairs.direction, pairs.sign, pairs.prompt]).mean()
     rows = {}
     for key, change in by_prompt.groupby(level=["direction", "sign"]):
-        interval = mean_interval(xr.DataArray(change.to_numpy(), dims="prompt"), settings.confidence)
+        interval = mean_interval(xr.DataArray(change.to_numpy(), dims="prompt"), settings.confidence, _CHANGE)
         rows[key] = {name: value.item() for name, value in interval.items()} | {"n_prompts": len(change)}
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["direction", "sign"]).to_xarray()

@@ -7,23 +7,23 @@ from emosight.analysis.intervals import named
 from emosight.analysis.steering import changes
 from emosight.analysis.steering.effects import tested
 from emosight.analysis.steering.profiles import RULES
-from emosight.analysis.steering.resampling import mean_interval
+from emosight.analysis.steering.resampling import SHARE, Scale, mean_interval
 
 
 def behaviour_effects(asked: xr.Dataset) -> xr.Dataset:
     """From log-probabilities over (item, order, answer). Both orders are averaged before anything else."""
     steered, baseline = _matching(asked.log_probability), _matching(asked.baseline_log_probability)
     probability, unsteered = steered.mean("order"), baseline.mean("order")
-    change, no_jump = (probability - unsteered).rename(item="prompt"), xr.DataArray(0.0)
+    change = (probability - unsteered).rename(item="prompt")
     controls = (_matching(asked.control_log_probability).mean("order") - unsteered).mean("item")
     first = (baseline.sel(order="matching first") + 1 - baseline.sel(order="other first")) / 2
     return xr.Dataset(
         {
             "probability": probability,
             "baseline_probability": unsteered,
-            **named(mean_interval(unsteered.rename(item="prompt"), RULES.confidence).clip(0, 1), "baseline"),
-            **tested(change, RULES, no_jump).rename(estimate="effect"),
-            **named(tested(changes.odd_part(change), RULES, no_jump), "odd"),
+            **named(mean_interval(unsteered.rename(item="prompt"), RULES.confidence, SHARE), "baseline"),
+            **tested(change, RULES, Scale(low=-1, high=1)).rename(estimate="effect"),
+            **named(tested(changes.odd_part(change), RULES, Scale(low=-0.5, high=0.5)), "odd"),
             "control_effect": controls,
             "control_odd": changes.odd_part(controls),
             "answered": _answered(asked.log_probability),

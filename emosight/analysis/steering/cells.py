@@ -44,7 +44,7 @@ def choose_cells(profile: Profile, judged_on: list[str], settings: ControlSettin
         if (place := largest(abs(even.mean("prompt")), profile.usable)) != chosen["peak"]:
             chosen["uneven"] = place
     if "late" in settings.cells and profile.late.any():
-        late = tested(odd.isel(layer=profile.late), RULES, changes.least_odd_jump(scores))
+        late = tested(odd.isel(layer=profile.late), RULES, changes.odd_scale(scores))
         inverted = late.significant & (late.estimate < 0) & profile.usable
         if inverted.any():
             chosen["late"] = largest(-late.estimate, inverted)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from emosight.analysis.steering.resampling import Scale
 from emosight.core.errors import EmosightError
 from emosight.core.provenance import require
 
@@ -64,15 +65,24 @@ def even_part(changes: xr.DataArray) -> xr.DataArray:
     return changes.mean("sign")
 
 
-def least_jump(scored: xr.Dataset) -> xr.DataArray:
+def score_scale(scored: xr.Dataset) -> Scale:
     """A scorer that puts most baselines near ±1 can flip any text, whether or not one flipped here."""
     extreme = abs(scored.baseline_score) > 0.9
-    return (extreme.mean([dim for dim in extreme.dims if dim != "scorer"]) > 0.5) * 1.5
+    jump = (extreme.mean([dim for dim in extreme.dims if dim != "scorer"]) > 0.5) * 1.5
+    limit = max(1.0, reach(scored))  # Hand-built scores may be on a wider scale.
+    return Scale(jump, -limit, limit)
 
 
-def least_odd_jump(scored: xr.Dataset) -> xr.DataArray:
-    """The odd part takes its share of one sign's flip, and none of the baseline's."""
-    return least_jump(scored) / scored.sign.size
+def change_scale(scored: xr.Dataset) -> Scale:
+    """Of a change, and of the even part: as far as from one end of the scores to the other."""
+    jump, low, high = score_scale(scored)
+    return Scale(jump, low - high, high - low)
+
+
+def odd_scale(scored: xr.Dataset) -> Scale:
+    """The odd part takes its share of one sign's change, and none of the baseline's."""
+    jump, low, high = change_scale(scored)
+    return Scale(jump / scored.sign.size, low / scored.sign.size, high / scored.sign.size)
 
 
 def reach(scored: xr.Dataset) -> float:

@@ -49,7 +49,7 @@ def cross_effects(axes: Sequence[Profile], controls: xr.Dataset | None) -> xr.Da
     data = xr.concat([cell.reset_coords(drop=True) for cell in cells], "steered").assign_coords(steered=names)
     data = data.sel(scorer=scorers, prompt=prompts)
     odd = changes.odd_part(changes.change(data))
-    found = tested(odd, RULES, changes.least_odd_jump(data)).rename(estimate="effect")
+    found = tested(odd, RULES, changes.odd_scale(data)).rename(estimate="effect")
     result = found.rename(scorer="scored").assign_coords(scored=names)
     draws = resampled_means(odd, RULES).rename(scorer="scored").assign_coords(scored=names)
     shares = {"share": draws}

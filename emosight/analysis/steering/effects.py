@@ -6,7 +6,7 @@ import xarray as xr
 
 from emosight.analysis.intervals import named
 from emosight.analysis.steering import changes
-from emosight.analysis.steering.resampling import corrected_p, mean_interval
+from emosight.analysis.steering.resampling import Scale, corrected_p, mean_interval
 from emosight.core.provenance import stamp
 from emosight.core.settings.base import takes
 from emosight.core.settings.causal import EffectSettings
@@ -22,18 +22,18 @@ def effects(scored: xr.Dataset, **options: Any) -> xr.Dataset:
     """
     settings = EffectSettings.parse(options)
     data = changes.checked(scored)
-    change, jump = changes.change(data), changes.least_jump(data)
+    change, scale, scores = changes.change(data), changes.change_scale(data), changes.score_scale(data)
     baseline = changes.by_prompt(data.baseline_score)
     parts = [
-        tested(change, settings, jump).rename(estimate="effect"),
-        named(_level(change + baseline, settings, jump), "absolute"),
-        named(_level(baseline, settings, jump), "baseline"),
+        tested(change, settings, scale).rename(estimate="effect"),
+        named(mean_interval(change + baseline, settings.confidence, scores), "absolute"),
+        named(mean_interval(baseline, settings.confidence, scores), "baseline"),
     ]
     if changes.two_sided(change) and "sign" in change.coords:
         coherent = changes.usable(data).all("sign")
         halves = {
-            "odd": tested(changes.odd_part(change), settings, changes.least_odd_jump(data)),
-            "even": tested(changes.even_part(change), settings, jump),
+            "odd": tested(changes.odd_part(change), settings, changes.odd_scale(data)),
+            "even": tested(changes.even_part(change), settings, scale),
         }
         for name, found in halves.items():
             parts.append(named(found.assign(significant=found.significant & coherent), name))
@@ -46,9 +46,9 @@ def effects(scored: xr.Dataset, **options: Any) -> xr.Dataset:
     return stamp(result, "effects", scored.attrs, effects=settings.model_dump())
 
 
-def tested(change: xr.DataArray, settings: EffectSettings, jump: xr.DataArray) -> xr.Dataset:
+def tested(change: xr.DataArray, settings: EffectSettings, scale: Scale) -> xr.Dataset:
     """`estimate`, `low`, `high`, `p_value` and `significant` of each cell's mean change."""
-    found = mean_interval(change, settings.confidence, jump)
+    found = mean_interval(change, settings.confidence, scale)
     if "alpha" in found.coords:
         # Dose 0 is the baseline itself, so no jump can be hiding there.
         found = found.where((found.alpha != 0) | (change != 0).any("prompt"), 0)
@@ -56,8 +56,3 @@ def tested(change: xr.DataArray, settings: EffectSettings, jump: xr.DataArray) -
     excludes_zero = (found.low > 0) | (found.high < 0)
     significant = (p_value <= 1 - settings.confidence + 1e-12) & excludes_zero
     return found.assign(p_value=p_value, significant=significant)
-
-
-def _level(scores: xr.DataArray, settings: EffectSettings, jump: xr.DataArray) -> xr.Dataset:
-    bound = max(1.0, float(abs(scores).max()))
-    return mean_interval(scores, settings.confidence, jump).clip(-bound, bound)

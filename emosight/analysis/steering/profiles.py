@@ -8,7 +8,7 @@ import xarray as xr
 from emosight.analysis.steering import changes
 from emosight.analysis.steering.effects import tested
 from emosight.analysis.steering.resampling import mean_interval
-from emosight.analysis.steering.windows import last_layer
+from emosight.analysis.steering.windows import has_window, last_layer
 from emosight.core.provenance import settings_of
 from emosight.core.settings.causal import EffectSettings
 
@@ -56,6 +56,8 @@ class Profile:
     last: int
     """The layer at 100% of depth."""
     unit: str
+    sweep: xr.Dataset
+    """The scores of every direction and dose."""
 
     @cached_property
     def scores(self) -> xr.Dataset:
@@ -74,7 +76,7 @@ class Profile:
     @cached_property
     def cells(self) -> xr.Dataset:
         """The odd part of each cell, tested over the grid."""
-        return tested(self.odd, RULES, changes.least_odd_jump(self.scores))
+        return tested(self.odd, RULES, changes.odd_scale(self.scores))
 
     @cached_property
     def working(self) -> xr.DataArray:
@@ -86,6 +88,11 @@ class Profile:
         """The dose with the largest odd part, summed over the layers where it is coherent."""
         return float(self.cells.estimate.where(self.usable, 0).sum("layer").idxmax())
 
+    @cached_property
+    def has_window(self) -> xr.DataArray:
+        """By dose and sign, as `windows` has it."""
+        return has_window(self.sweep, RULES).sel(direction=self.direction, scorer=self.scorer)
+
     @property
     def late(self) -> xr.DataArray:
         return self.scores.layer > LATE * self.last
@@ -95,10 +102,10 @@ class Profile:
         return self.scores.sizes["prompt"]
 
     def interval(self, values: xr.DataArray, confidence: float = RULES.confidence) -> xr.Dataset:
-        return mean_interval(values, confidence, changes.least_jump(self.scores))
+        return mean_interval(values, confidence, changes.change_scale(self.scores))
 
     def odd_interval(self, odd: xr.DataArray) -> xr.Dataset:
-        return mean_interval(odd, RULES.confidence, changes.least_odd_jump(self.scores))
+        return mean_interval(odd, RULES.confidence, changes.odd_scale(self.scores))
 
     def log_odds(self, scores: xr.Dataset) -> xr.Dataset:
         return changes.log_odds(scores, changes.reach(self.scores))
@@ -115,13 +122,18 @@ def profiles(scored: xr.Dataset | None) -> list[Profile]:
     """One for each of the `studied_directions`. A sweep that steered nothing has none."""
     if scored is None or not {"layer", "alpha", "sign"} <= set(scored.coords) or not (scored.alpha > 0).any():
         return []
-    data = with_axes(changes.checked(scored), "direction", *GRID).sortby(list(GRID[1:]))
-    data = data.isel(alpha=data.alpha > 0)
+    sweep = with_axes(changes.checked(scored), "direction", *GRID).sortby(list(GRID[1:]))
+    data = sweep.isel(alpha=sweep.alpha > 0)
     data["baseline_score"] = data.baseline_score.isel(dict.fromkeys(GRID[1:], 0), True, "ignore")
     unit = settings_of(scored, "sweep").get("unit", "relative")
     return [
         Profile(
-            name, primary_scorer(data, name), data.sel(direction=name, drop=True), last_layer(scored), unit
+            name,
+            primary_scorer(data, name),
+            data.sel(direction=name, drop=True),
+            last_layer(scored),
+            unit,
+            sweep,
         )
         for name in studied_directions(data)
     ]

@@ -1,6 +1,7 @@
 """Intervals and tests over prompts. Cells share their prompts, so only whole prompts are resampled."""
 
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -14,22 +15,35 @@ FEWEST_PROMPTS = 6
 _CELLS_AT_ONCE = 2048
 
 
-def mean_interval(values: xr.DataArray, confidence: float, jump: xr.DataArray | float = 0.0) -> xr.Dataset:
+class Scale(NamedTuple):
+    """What is known of some values beforehand."""
+
+    jump: xr.DataArray | float = 0.0
+    """They can jump by this much, whether or not any did."""
+    low: float = -np.inf
+    high: float = np.inf
+
+
+UNBOUNDED, SHARE = Scale(), Scale(low=0, high=1)
+
+
+def mean_interval(values: xr.DataArray, confidence: float, scale: Scale = UNBOUNDED) -> xr.Dataset:
     """Each cell's `estimate`, the mean over prompts, with the `low` and `high` of a moderated t interval.
 
     Scores move in rare, large jumps, and a cell whose few prompts happen to show none would get a plain
     interval that is far too short. So each cell's sum of squares gains one jump up and one down, of the
-    size that is typical of this scorer over all cells, and at least `jump`.
+    size that is typical of this scorer over all cells, and at least the scale's. No interval leaves the scale.
     """
     count = values.sizes["prompt"]
     mean = values.mean("prompt")
     squares = (values - mean) ** 2
     pooled = [dim for dim in values.dims if dim != "scorer"]
     typical = (squares**2).sum(pooled) / squares.sum(pooled).clip(min=np.finfo(float).tiny)
-    spread = squares.sum("prompt") + 2 * np.maximum(typical, jump**2)
+    spread = squares.sum("prompt") + 2 * np.maximum(typical, scale.jump**2)
     # One prompt leaves no degree of freedom, and so no interval.
     reach = stats.t.ppf((1 + confidence) / 2, count - 1) * np.sqrt(spread / (count * max(count - 1, 1)))
-    return xr.Dataset({"estimate": mean, "low": mean - reach, "high": mean + reach})
+    ends = xr.Dataset({"low": mean - reach, "high": mean + reach}).clip(scale.low, scale.high)
+    return xr.Dataset({"estimate": mean, **ends})
 
 
 def corrected_p(values: xr.DataArray, settings: EffectSettings) -> xr.DataArray:

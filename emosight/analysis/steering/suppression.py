@@ -32,8 +32,8 @@ def suppression_effects(scored: xr.Dataset) -> xr.Dataset:
 
 def _effects(scored: xr.Dataset, sign: int) -> xr.Dataset:
     data = changes.checked(scored)
-    removed, affect, jump = removal(scored), sign * data.baseline_score, changes.least_jump(data)
-    before = mean_interval(affect, RULES.confidence, jump).clip(-1, 1)
+    removed, affect = removal(scored), sign * data.baseline_score
+    before = mean_interval(affect, RULES.confidence, changes.score_scale(data))
     shares = resampled_means(removed, RULES) / resampled_means(affect, RULES)
     # A share of nothing means nothing.
     share = draw_interval(shares.fillna(0), data.sizes["prompt"], RULES.confidence).where(before.low > 0)
@@ -42,7 +42,7 @@ def _effects(scored: xr.Dataset, sign: int) -> xr.Dataset:
     return xr.Dataset(
         {
             **named(before, "affect"),
-            **named(mean_interval(removed, RULES.confidence, jump), "removed"),
+            **named(mean_interval(removed, RULES.confidence, changes.change_scale(data)), "removed"),
             **named(share, "share"),
             **_ratio(rise, "text_perplexity_ratio"),
             "coherence": changes.coherence(data),

@@ -33,10 +33,8 @@ def windows(scored: xr.Dataset, **options: Any) -> xr.Dataset:
             raise EmosightError(f"Windows need scores with a `{axis}` coordinate.")
     data = data.sortby("layer") if "layer" in data.dims else data.expand_dims("layer")
     last = last_layer(scored)
-    moved, coherent = changes.change(data) * data.sign, changes.usable(data)
-    cells = tested(moved, settings, changes.least_jump(data))
-    found = (cells.significant & (cells.estimate > 0) & coherent).any("layer")
-    draws = outline(moved, coherent, last, settings)
+    found = has_window(data, settings)
+    draws = outline(changes.change(data) * data.sign, changes.usable(data), last, settings)
 
     def interval(values: xr.DataArray) -> xr.Dataset:
         return draw_interval(values, data.sizes["prompt"], settings.confidence)
@@ -58,6 +56,12 @@ def windows(scored: xr.Dataset, **options: Any) -> xr.Dataset:
     )
     result.attrs = {"prompts": data.sizes["prompt"]}
     return stamp(result, "windows", scored.attrs, windows=settings.model_dump())
+
+
+def has_window(data: xr.Dataset, settings: EffectSettings) -> xr.DataArray:
+    """Whether at some layer the sign has a coherent effect its own way, significant over the whole sweep."""
+    cells = tested(changes.change(data) * data.sign, settings, changes.change_scale(data))
+    return (cells.significant & (cells.estimate > 0) & changes.usable(data)).any("layer")
 
 
 def last_layer(data: xr.Dataset) -> int:

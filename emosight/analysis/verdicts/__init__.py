@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from emosight.analysis.steering.staleness import CurrentFolder
 from emosight.analysis.verdicts.atlas import atlas
 from emosight.analysis.verdicts.circumplex import circumplex
 from emosight.analysis.verdicts.comparisons import comparisons
@@ -38,7 +39,7 @@ def verdicts(folder: str | Path | StudyFolder) -> xr.Dataset:
     Returns `statement`, `verdict`, `evidence`, `estimate`, `low` and `high` along `claim`. The coordinate
     `study` names each one's subfolder, and is empty for the top folder.
     """
-    top = folder if isinstance(folder, StudyFolder) else StudyFolder(folder)
+    top = folder if isinstance(folder, StudyFolder) else CurrentFolder(folder)
     rows = [
         asdict(verdict) | {"study": study.label}
         for study in top.walk()

@@ -18,15 +18,17 @@ from emosight.analysis.verdicts.claim import NO_CONTROLS, TOO_FEW_PROMPTS, Claim
 from emosight.analysis.verdicts.verdict import Verdict
 from emosight.analysis.verdicts.wording import Sides, bounds
 
-NEGLIGIBLE_EVEN = 0.2
-"""As a share of the peak odd part."""
+NEGLIGIBLE_GAP = 0.4
+"""Between the signs' effects, as a share of the peak odd part."""
 NEGLIGIBLE_SHARE = 0.05
 """Of the top dose, or of the depth."""
 FEWEST_DOSES, FEWEST_LAYERS = 3, 5
 
-_SHIFT = Sides("up", "down")
+_STRENGTH = Sides("stronger", "weaker")
 _TIMING = Sides("earlier", "later", ".0%")
 _WIDTH = Sides("narrower", "wider", ".0%")
+_CEILING = "That could come from the scorer's ceiling, which leaves one sign less room."
+_NO_CEILING = "The scorer's ceiling does not explain that."
 
 
 def sign_claims(profile: Profile, contests: Mapping[str, Contest]) -> list[Verdict]:
@@ -49,52 +51,58 @@ def _even(scores: xr.Dataset) -> xr.DataArray:
     return changes.even_part(changes.change(changes.paired_signs(scores)))
 
 
+def _gap(profile: Profile, even: xr.DataArray) -> xr.Dataset:
+    """How much farther positive steering moves the score up than negative steering moves it down."""
+    return 2 * profile.interval(even)
+
+
 def _against_controls(profile: Profile, contest: Contest | None) -> tuple[int, str]:
     """The side on which the even part stands out from the controls' (0 if on neither), and the evidence."""
     if contest is None or contest.shortfall:
         return 0, contest.shortfall if contest else NO_CONTROLS
     even = _even(profile.log_odds(contest.arms))
     net = even - contest.rivals(even).mean("arm")
-    own = profile.interval(contest.own(net))
-    side = int(own.low > 0) - int(own.high < 0)
+    side = _side(profile.interval(contest.own(net)))
     wins = side != 0 and contest.wins(side * net, 2 * profile.scores.sizes["layer"])
-    return side * wins, (
-        f"At {profile.place(**contest.place)}, the shift that both signs share "
-        f"{'stands' if wins else 'does not stand'} out from {contest.count} control directions: in log-odds "
-        f"it lies {_SHIFT.figure(*bounds(own))} from their mean."
-    )
+    rivals = f"from {contest.count} control directions"
+    if wins:
+        return side, f"Nor does the push alone: the difference stands out {rivals}."
+    return 0, f"But any push might: the difference does not stand out {rivals}."
 
 
 def _strength(claim: Claim, profile: Profile, contest: Contest | None) -> Verdict:
-    cells = profile.interval(_even(profile.scores))
-    place = largest(abs(cells.estimate), profile.usable)
-    worst = cells.sel(place)
-    in_sweep = f"Where the signs differ most, at {profile.place(**place)}, {_shared_shift(worst)}."
-    margin = NEGLIGIBLE_EVEN * float(profile.cells.estimate.where(profile.usable).max())
+    gaps = _gap(profile, _even(profile.scores))
+    place = largest(abs(gaps.estimate), profile.usable)
+    widest = gaps.sel(place)
+    in_sweep = f"The signs differ most at {profile.place(**place)}. There, {_stronger(widest)}."
+    margin = NEGLIGIBLE_GAP * float(profile.cells.estimate.where(profile.usable).max())
     side, against = _against_controls(profile, contest)
-    if not side and (((cells.low > -margin) & (cells.high < margin)) | ~profile.usable).all():
-        return claim.judged(
-            "contradicted", worst, in_sweep, f"Every coherent cell's interval is within ±{margin:.2f}."
-        )
+    if not side and (((gaps.low > -margin) & (gaps.high < margin)) | ~profile.usable).all():
+        return claim.judged("contradicted", widest, in_sweep, f"Nowhere can they differ by {margin:.2f}.")
     if contest is None or contest.shortfall:
-        return claim.judged("inconclusive", worst, in_sweep, against)
-    found = [profile.interval(contest.own(_even(scale))) for scale in profile.scales(contest.arms)]
-    holds = all(min(side * even.low, side * even.high) > 0 for even in found)
-    return claim.judged(
-        "supported" if holds else "inconclusive",
-        found[0],
-        f"On {contest.prompts} held-out prompts, {_shared_shift(found[0])}.",
-        _corrected(found, _SHIFT),
-        against,
+        return claim.judged("inconclusive", widest, in_sweep, against)
+    found = [_gap(profile, contest.own(_even(scale))) for scale in profile.scales(contest.arms)]
+    sides = {_side(gap) for gap in found}
+    evidence = (
+        f"At {profile.place(**contest.place)}, {_stronger(found[0])}, on {contest.prompts} held-out prompts."
     )
+    if not _side(found[0]):
+        return claim.judged("inconclusive", found[0], evidence, "They could be equally strong.")
+    if len(sides) > 1:
+        return claim.judged("inconclusive", found[0], evidence, _CEILING)
+    if side and sides != {side}:
+        return claim.judged(
+            "inconclusive", found[0], evidence, "Control directions differ that way even more."
+        )
+    return claim.judged("supported" if side else "inconclusive", found[0], evidence, _NO_CEILING, against)
 
 
-def _shared_shift(even: xr.Dataset) -> str:
-    stronger = "positive" if even.estimate > 0 else "negative"
-    reading = (
-        f", as they would if {stronger} steering were the stronger" if abs(even.estimate) >= 0.005 else ""
-    )
-    return f"the two signs share a shift in score of {_SHIFT.figure(*bounds(even))}{reading}"
+def _side(interval: xr.Dataset) -> int:
+    return int(interval.low > 0) - int(interval.high < 0)
+
+
+def _stronger(gap: xr.Dataset) -> str:
+    return f"positive steering is {_STRENGTH.figure(*bounds(gap))} than negative"
 
 
 def _saturation(claim: Claim, profile: Profile, contest: Contest | None) -> Verdict:
@@ -128,8 +136,10 @@ def _width(claim: Claim, profile: Profile, contest: Contest | None) -> Verdict:
     if usable.sum() < FEWEST_LAYERS:
         return claim.unmeasured(f"This needs {FEWEST_LAYERS} layers that are coherent for both signs.")
     scores = changes.paired_signs(profile.scores.sel(alpha=profile.best_dose))
-    if not ((profile.interval(changes.change(scores) * scores.sign).low > 0) & usable).any("layer").all():
-        return claim.unmeasured("One sign has no clear effect, and so no window.")
+    for sign, word in ((1, "Positive"), (-1, "Negative")):
+        if not profile.has_window.sel(alpha=profile.best_dose, sign=sign):
+            dose = f"{profile.unit} dose {profile.best_dose:g}"
+            return claim.unmeasured(f"{word} steering has no significant effect at {dose}, and so no window.")
 
     def gap(scores: xr.Dataset) -> xr.Dataset:
         draws = outline(changes.change(scores) * scores.sign, usable, profile.last, RULES)
@@ -158,18 +168,13 @@ def _on_every_scale(
     sides: Sides,
 ) -> Verdict:
     found = [difference(scale) for scale in profile.scales(scores)]
-    evidence = f"{sentence.format(sides.figure(*bounds(found[0])))} {_corrected(found, sides)}"
+    evidence = sentence.format(sides.figure(*bounds(found[0])))
     if all(gap.high < NEGLIGIBLE_SHARE for gap in found):
-        return claim.judged("contradicted", found[0], evidence)
-    if not all(gap.low > 0 for gap in found):
-        return claim.judged("inconclusive", found[0], evidence)
-    side, against = _against_controls(profile, contest)
-    return claim.judged("supported" if side else "inconclusive", found[0], evidence, against)
-
-
-def _corrected(found: list[xr.Dataset], sides: Sides) -> str:
-    odds, equal = (sides.span(float(scale.low), float(scale.high)) for scale in found[1:])
-    return (
-        f"Allowing for the scorer's ceiling, the interval is {odds} in log-odds, "
-        f"and {equal} with scores capped equally far either side of the baseline."
+        return claim.judged("contradicted", found[0], evidence, _NO_CEILING)
+    if all(gap.low > 0 for gap in found):
+        side, against = _against_controls(profile, contest)
+        return claim.judged("supported" if side else "inconclusive", found[0], evidence, _NO_CEILING, against)
+    clear = found[0].low > 0 or found[0].high < NEGLIGIBLE_SHARE
+    return claim.judged(
+        "inconclusive", found[0], evidence, _CEILING if clear else "The signs could be alike."
     )

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from emosight.analysis.fitting.held_out import CONFIDENCE
 from emosight.analysis.probes.comparisons import (
     ONSET,
     gains,
@@ -18,8 +17,9 @@ from emosight.analysis.probes.comparisons import (
 )
 from emosight.analysis.probes.kinds import KINDS
 from emosight.analysis.verdicts.verdict import Outcome, Verdict
-from emosight.analysis.verdicts.wording import Sides, capitalised, number, read_from, with_bounds
+from emosight.analysis.verdicts.wording import INTERVAL, Sides, capitalised, number, read_from, with_bounds
 from emosight.core.folder import StudyFolder
+from emosight.core.settings.base import CONFIDENCE
 
 LEVEL = round(1 - CONFIDENCE, 6)
 NEAR_CHANCE = 0.1
@@ -104,7 +104,7 @@ def _arousal_earlier(probes: xr.Dataset) -> Verdict:
     )
     return verdict(
         "supported" if low > 0 else "contradicted" if high <= 0 else "inconclusive",
-        f"Arousal becomes decodable {when} (95% interval {_LEAD.span(low, high)}). Accuracy, "
+        f"Arousal becomes decodable {when} ({INTERVAL} {_LEAD.span(low, high)}). Accuracy, "
         f"{read_from(probes.pooling.item())}, has come {ONSET:.0%} of the way from chance to its peak at layer "
         f"{arousal[1][0]} for arousal and layer {valence[1][0]} for valence.",
         layers,

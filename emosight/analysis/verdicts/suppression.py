@@ -79,8 +79,8 @@ def _moves(found: xr.Dataset) -> Verdict:
     best = largest.sel(layer=abs(largest.odd).idxmax("layer"))
     odd = interval_of(best, "odd")
     evidence = (
-        f"At layer {best.layer.item():g} and dose {best.alpha.item():g}, the odd part is "
-        f"{figure(odd, '+.3f')} over {found.sizes['item']} questions, from an unsteered {float(found.baseline):.2f}. "
+        f"At layer {best.layer.item():g} and dose {best.alpha.item():g}, it moves "
+        f"{figure(odd, '+.3f')} in the steered direction, over {found.sizes['item']} questions, from an unsteered {float(found.baseline):.2f}. "
         f"Unsteered, the answer listed first gets {float(found.first_listed):.2f}."
     )
     if (best.answered < STILL_ANSWERS * found.baseline_answered).any():
@@ -98,5 +98,5 @@ def _moves(found: xr.Dataset) -> Verdict:
         "supported" if stands_out and best.odd_significant else "inconclusive",
         odd,
         evidence,
-        f"It is larger than that of {beaten} of {count} random directions.",
+        f"That is more than for {beaten} of {count} random directions.",
     )

@@ -4,6 +4,9 @@ import re
 
 import xarray as xr
 
+from emosight.core.settings.base import CONFIDENCE
+
+INTERVAL = f"{CONFIDENCE:.0%} interval"
 _POOLINGS = {"last": "the last token", "mean": "the mean over tokens"}
 
 
@@ -13,7 +16,7 @@ def number(value: float | xr.DataArray, style: str = "+.2f") -> str:
 
 
 def with_bounds(value: float, low: float, high: float, style: str = "+.2f") -> str:
-    return f"{number(value, style)} (95% interval {number(low, style)} to {number(high, style)})"
+    return f"{number(value, style)} ({INTERVAL} {number(low, style)} to {number(high, style)})"
 
 
 def bounds(interval: xr.Dataset) -> tuple[float, float, float]:
@@ -38,7 +41,7 @@ class Sides:
         return " to ".join(zero if number(end, self.style) == zero else self.word(end) for end in (low, high))
 
     def figure(self, value: float, low: float, high: float) -> str:
-        return f"{self.word(value)} (95% interval {self.span(low, high)})"
+        return f"{self.word(value)} ({INTERVAL} {self.span(low, high)})"
 
 
 def read_from(pooling: str) -> str:

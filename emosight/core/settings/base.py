@@ -32,6 +32,10 @@ def as_mapping(value: Any) -> Any:
 
 Several = Annotated[tuple[T, ...], Field(min_length=1), BeforeValidator(as_list)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
+Confidence = Annotated[float, Field(ge=0.5, lt=1)]
+
+CONFIDENCE = 0.95
+"""The level of every interval and verdict, where no setting gives another."""
 
 
 class Settings(BaseModel):

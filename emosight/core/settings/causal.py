@@ -4,13 +4,13 @@ from typing import Literal
 
 from pydantic import Field
 
-from emosight.core.settings.base import Seed, Settings, Several
+from emosight.core.settings.base import CONFIDENCE, Confidence, Seed, Settings, Several
 
 Cell = Literal["peak", "uneven", "late"]
 
 
 class EffectSettings(Settings):
-    confidence: float = Field(0.95, ge=0.5, lt=1)
+    confidence: Confidence = CONFIDENCE
     """Level of the intervals. Significance is judged at 1 minus this."""
     resamples: int = Field(2000, ge=100, le=100_000)
     """How often to resample the prompts, or to flip their signs."""

@@ -12,6 +12,9 @@ Unit = Literal["relative", "raw"]
 Site = Literal["output", "input"]
 Tokens = Literal["all", "prompt", "generated"]
 
+GRID_SETTINGS = {"layers", "alphas", "signs", "samples"}
+"""These choose a sweep's cells, and change nothing in any of them."""
+
 
 class LoadSettings(Settings):
     remote: bool = False

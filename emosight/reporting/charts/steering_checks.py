@@ -66,12 +66,10 @@ def controls(
     view = parts.pick(view, "scorer", scorer or primary_scorer(view, direction))
     data = changes.checked(view)
     moved = changes.change(data)
-    halves = {
-        parts.ODD: mean_interval(changes.odd_part(moved), RULES.confidence, changes.least_odd_jump(data))
-    }
+    halves = {parts.ODD: mean_interval(changes.odd_part(moved), RULES.confidence, changes.odd_scale(data))}
     if changes.two_sided(moved):
         halves[parts.EVEN] = mean_interval(
-            changes.even_part(moved), RULES.confidence, changes.least_jump(data)
+            changes.even_part(moved), RULES.confidence, changes.change_scale(data)
         )
     rows = pd.concat(theme.tidy(half).assign(part=name) for name, half in halves.items())
     shades = dict(_ARMS.values())

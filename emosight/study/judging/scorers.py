@@ -11,7 +11,7 @@ from scipy import stats
 
 from emosight.core.errors import EmosightError
 from emosight.core.provenance import stamp
-from emosight.core.settings.base import as_list
+from emosight.core.settings.base import CONFIDENCE, as_list
 from emosight.core.settings.scoring import DEFAULT_SCORER
 from emosight.scoring.scorer import Scorer
 
@@ -71,7 +71,15 @@ def check_against_labels(scorer: Any, texts: Iterable[str], classes: Any, seed: 
             f"The scorer {loaded.name!r} does not measure these labels: its AUC on {len(high)} high and "
             f"{len(low)} low texts is {auc:.2f}, and at least {MIN_AUC} is needed.{backwards}"
         )
-    interval = stats.bootstrap((high, low), _auc, n_resamples=999, batch=100, method="percentile", rng=seed)
+    interval = stats.bootstrap(
+        (high, low),
+        _auc,
+        n_resamples=999,
+        batch=100,
+        confidence_level=CONFIDENCE,
+        method="percentile",
+        rng=seed,
+    )
     result = xr.Dataset(
         {"auc": auc, "low": interval.confidence_interval.low, "high": interval.confidence_interval.high},
         coords={"scorer": loaded.name},
