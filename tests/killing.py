@@ -12,6 +12,7 @@ import tiny
 import xarray as xr
 
 import emosight as es
+from emosight.core import stored_rows
 from emosight.engine.local import LocalBackend
 from emosight.scoring.scorer import Scorer
 from emosight.study.judging import measurements
@@ -47,7 +48,7 @@ def in_small_batches(set_attribute, note):
     set_attribute(LocalBackend, "batches", batches)
     set_attribute(Scorer, "__call__", rate)
     set_attribute(measurements, "SCORED_AT_ONCE", BATCH_ROWS)
-    set_attribute(measurements, "SECONDS_BETWEEN_SAVES", -1)
+    set_attribute(stored_rows, "SECONDS_BETWEEN_SAVES", -1)
 
 
 class Trial:

@@ -4,6 +4,7 @@ Appending to netCDF does not survive a kill. So each batch goes into an immutabl
 `out` is assembled from those, and from an earlier `out`, and renamed into place.
 """
 
+import hashlib
 import json
 import shutil
 from collections.abc import Iterator, Mapping
@@ -27,8 +28,13 @@ def model_identity(provenance: Mapping[str, Any]) -> dict[str, Any]:
     return {key: provenance[key] for key in ("model_commit", "dtype", "backend")} | named
 
 
+def digest(*content: Any) -> int:
+    """A short name for some content, to use as a key or in an identity."""
+    return int.from_bytes(hashlib.sha256(repr(content).encode()).digest()[:8], signed=True)
+
+
 class Store:
-    """Use in a `with` block. Without `out`, the parts stay in memory.
+    """Use in a `with` block. Ask for its `parts` before any work. Without `out`, they stay in memory.
 
     `identity` holds all that affects the stored values. Stored work is reused if it agrees on every key that
     both have, so a key such as one layer's direction can come and go as the grid changes.
@@ -42,6 +48,7 @@ class Store:
         self.kind, self.overwrite = kind, overwrite
         self.identity = json.loads(json.dumps(dict(identity)))
         self._in_memory: list[xr.Dataset] = []
+        self._unchecked: list[Path] = []
         self._files: list[Path] = []
         self._replaced: list[Path] = []
 
@@ -58,13 +65,8 @@ class Store:
             ) from None
         except OSError as error:
             raise EmosightError(f"Cannot write {self.out}: {error.strerror}.") from error
-        try:
-            oldest_first = sorted(self.folder.glob("part-*.nc"), key=lambda part: part.stat().st_mtime_ns)
-            for file in [*[self.out] * self.out.exists(), *oldest_first]:
-                (self._files if self._is_reusable(file) else self._replaced).append(file)
-        except BaseException:
-            self.__exit__()
-            raise
+        oldest_first = sorted(self.folder.glob("part-*.nc"), key=lambda part: part.stat().st_mtime_ns)
+        self._unchecked = [*[self.out] * self.out.exists(), *oldest_first]
         return self
 
     def __exit__(self, *_: Any) -> None:
@@ -81,6 +83,7 @@ class Store:
         """All finished work, one piece at a time: an earlier result, then what was added, oldest first."""
         yield from self._in_memory
         yield from map(read, list(self._files))
+        yield from self._check()
 
     def add(self, part: xr.Dataset) -> None:
         if self.folder is None:
@@ -99,6 +102,7 @@ class Store:
         result = self._marked(result)
         if self.out is None or self.folder is None:
             return result
+        list(self._check())
         if not holds_all and self.out in self._files:
             self._keep(self.out)
         write(result, self.out, stream=stream)
@@ -124,17 +128,25 @@ class Store:
             emosight_format=FORMAT, emosight_kind=self.kind, identity=json.dumps(self.identity)
         )
 
-    def _is_reusable(self, file: Path) -> bool:
-        try:
-            fault = self._difference(read(file).attrs)
-        except EmosightError as error:
-            fault = f"cannot be continued. {str(error).rstrip('.')}"
-        if fault and not self.overwrite:
-            place = self.out if file == self.out else self.folder
-            raise EmosightError(
-                f"{place} {fault}. Choose another output, or pass overwrite=True (--overwrite)."
-            )
-        return not fault
+    def _check(self) -> Iterator[xr.Dataset]:
+        """Read the files that were there at the start, and yield those that can be used again."""
+        while self._unchecked:
+            file = self._unchecked.pop(0)
+            try:
+                part = read(file)
+                fault = self._difference(part.attrs)
+            except EmosightError as error:
+                fault = f"cannot be continued. {str(error).rstrip('.')}"
+            if not fault:
+                self._files.append(file)
+                yield part
+            elif self.overwrite:
+                self._replaced.append(file)
+            else:
+                place = self.out if file == self.out else self.folder
+                raise EmosightError(
+                    f"{place} {fault}. Choose another output, or pass overwrite=True (--overwrite)."
+                )
 
     def _difference(self, attrs: Mapping[str, Any]) -> str | None:
         if attrs.get("emosight_kind") != self.kind or "identity" not in attrs:

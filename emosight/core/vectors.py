@@ -123,6 +123,12 @@ def names_of(data: xr.DataArray | xr.Dataset) -> list[str]:
     return [str(name) for name in np.ravel(data["direction"])] if named else [""]
 
 
+def name_array(data: xr.Dataset) -> xr.DataArray:
+    """The same, along `direction` where the data has that dimension."""
+    names = xr.DataArray(np.array(names_of(data), object), dims="direction")
+    return names if "direction" in data.dims else names[0]
+
+
 def concepts_of(data: xr.DataArray | xr.Dataset) -> list[str]:
     """What each direction stands for. A control stands for its target, and one without a name for nothing."""
     names = data.coords.get("target", data.coords.get("direction", ""))

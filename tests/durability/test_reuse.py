@@ -9,9 +9,10 @@ import xarray as xr
 from killing import LENGTH, PROMPTS
 
 import emosight as es
-from emosight.core import netcdf
+from emosight.core import netcdf, store
 from emosight.scoring.scorer import Scorer
 from emosight.study import extraction
+from emosight.study.steering import sweeps
 
 BOTH = tiny.directions()
 SMALL = dict(directions=BOTH[:1], prompts=PROMPTS[:2], layers=[1], alphas=[0.5], signs=[1], max_new_tokens=3)
@@ -161,6 +162,26 @@ def test_a_model_is_known_by_its_weights_and_dtype_and_not_by_its_folder(
     with pytest.raises(es.EmosightError, match="model_commit was"):
         step(retrained, **given, out=out)
     assert_same(step(retrained, **given, out=out, overwrite=True), step(retrained, **given))
+
+
+def test_each_stored_file_is_read_once(model, out, monkeypatch):
+    es.sweep(model, **SMALL | dict(layers=[1, 2]), out=out)
+    es.sweep(model, **SMALL | dict(layers=[1, 3]), out=out)
+    before, opened = stored(out), []
+    monkeypatch.setattr(store, "read", lambda file: opened.append(file) or es.read(file))
+    es.sweep(model, **SMALL | dict(layers=[0, 1, 2]), out=out)
+    assert len(before) > 1 and sorted(opened) == sorted(before)
+
+
+def test_any_text_survives_among_the_parts(model, out):
+    grid = SMALL | dict(prompts=["nul\0", "=1+1 \u2028 ü", "[1, 2]"], layers=[1, 2])
+    whole = es.sweep(model, **grid)
+    es.sweep(model, **grid | dict(layers=[1]), out=out)
+    es.sweep(model, **grid | dict(layers=[2]), out=out)
+    out.unlink()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sweeps, "texts_of", None)
+        assert_same(es.sweep(model, **grid, out=out), whole)
 
 
 def test_a_changed_template_or_scorer_is_named(model, out):

@@ -138,7 +138,7 @@ def test_a_stored_scan_grows_and_shrinks(model, scanned, tmp_path):
     grown = es.scan(model, direction, PROMPTS, out=out)
     es.scan(model, direction, PROMPTS[:1], layers=[2], out=out)
     xr.testing.assert_identical(es.scan(model, direction, PROMPTS, out=out), grown)
-    assert scanned == [2, 1, 0, 0]
+    assert scanned == [2, 1]
     xr.testing.assert_identical(es.read(out), grown)
     xr.testing.assert_allclose(grown, es.scan(model, direction, PROMPTS), rtol=1e-3, atol=1e-3)
     with pytest.raises(es.EmosightError, match="the contrast of direction 'valence'"):

@@ -16,7 +16,7 @@ class SuppressionSettings(ScoreSettings, DecodingSettings):
     within: float = Field(0.0, ge=0)
     """Clamp the component to this relative dose either side of neutral. 0 ablates it."""
     tokens: Tokens = "all"
-    """Suppress at every position, in the prompt's pass only, or in every later pass."""
+    """Suppress at every position but the first, in the prompt's pass only, or in every later pass."""
     ordinary: int = Field(40, ge=2, le=100)
     """Bundled everyday sentences to measure the suppressed model's perplexity on."""
 

@@ -22,14 +22,13 @@ from emosight.core.settings.base import takes
 from emosight.core.settings.engine import DecodingSettings
 from emosight.core.settings.layers import resolve_layers
 from emosight.core.settings.scoring import ScoreSettings
-from emosight.core.store import Store, model_identity
+from emosight.core.store import Store, digest, model_identity
 from emosight.engine.model import Model, require_model
 from emosight.study.atlas.logit_lens import lens
 from emosight.study.extraction import extract
 from emosight.study.judging.scorers import check_scorers
 from emosight.study.judging.scores import score
 from emosight.study.steering.sweeps import sweep
-from emosight.study.stored_rows import digest
 
 
 @takes(AtlasSettings)

@@ -19,7 +19,7 @@ from emosight.core.store import Store, model_identity
 from emosight.engine.model import Model, require_model
 from emosight.engine.work import Generate
 from emosight.study.generation import decoding, stream_of, with_chat_settled
-from emosight.study.stored_rows import StoredRows, laid_out
+from emosight.study.keyed_work import KeyedWork, laid_out
 
 # An emotional and a neutral request, for a chat model (True) and for one that only continues text.
 _WORDINGS = {
@@ -55,13 +55,13 @@ def stories(
         exclude={"emotions", "topics", "neutral"}
     )
     with Store(out, "stories", identity, overwrite) as store:
-        stored = StoredRows(model, store)
+        stored = KeyedWork(model, store)
         result = xr.Dataset(
             laid_out(stored.texts(work, "Writing stories"), "text", slice(None), ["story"]),
             {name: ("story", asked[name].to_numpy(object)) for name in ("emotion", "group", "request")},
         )
         result = stamp(result, "stories", model.provenance, stories=settings.model_dump())
-        return store.finish(result, holds_all=stored.holds_all)
+        return stored.finish(result)
 
 
 def story_emotions(settings: StorySettings) -> list[str]:

@@ -29,7 +29,7 @@ def rate(texts: Any, scorer: Any) -> xr.DataArray:
     plain = isinstance(texts, list | np.ndarray) and len(texts) and all(isinstance(t, str) for t in texts)
     items = [str(text) for text in texts] if plain else as_texts(texts)
     (loaded,) = check_scorers([scorer])
-    scores = Measurements(Store(None, "scores", {})).score(loaded, items)
+    scores = Measurements(Store(None, "scores", {})).scores(loaded, items)
     coords = {"text": ("item", np.array(items, object)), "scorer": loaded.name, "measures": loaded.measures}
     rated = xr.DataArray([scores[text] for text in items], coords, dims="item", name="score")
     return stamp(rated, "scores", {}, rate={"scorer": loaded.name, "scorer_version": loaded.version})
@@ -64,8 +64,8 @@ def score(
 
     with Store(out, "scored", _identity(runs, model, loaded, gate), overwrite) as store:
         known = Measurements(store)
-        scores = [known.score(scorer, texts) for scorer in loaded]
-        perplexities = known.perplexity(model, wanted, chat, client)
+        scores = [known.scores(scorer, texts) for scorer in loaded]
+        perplexities = known.perplexities(model, wanted, chat)
         scored = _with_measures(runs, pairs, scores, perplexities).assign_coords(
             scorer=[scorer.name for scorer in loaded],
             measures=("scorer", [scorer.measures for scorer in loaded]),
@@ -73,12 +73,7 @@ def score(
         )
         used = gate.model_dump() | {"scorers": [scorer.name for scorer in loaded]}
         scored = stamp(coherence(scored, gate), "scored", model.provenance | runs.attrs, score=used)
-        holds_all = (
-            perplexities.keys() <= wanted
-            and len(known.scores) == len(loaded)
-            and all(found.keys() <= texts for found in scores)
-        )
-        return store.finish(scored, holds_all=holds_all)
+        return known.finish(scored)
 
 
 def _chat(runs: xr.Dataset) -> bool | None:

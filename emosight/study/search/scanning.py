@@ -1,11 +1,12 @@
 """Where steering should work, from gradients: every layer in one backward pass, and nothing generated."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from emosight.core.inputs.prompts import as_prompts
@@ -14,7 +15,16 @@ from emosight.core.provenance import stamp
 from emosight.core.settings.base import takes
 from emosight.core.settings.search import Continuations, ScanSettings
 from emosight.core.store import Store, model_identity
-from emosight.core.vectors import concepts_of, dose_scales, fingerprints, names_of, naming, unit_vectors
+from emosight.core.stored_rows import StoredRows, Tables, side_by_side
+from emosight.core.vectors import (
+    concepts_of,
+    dose_scales,
+    fingerprints,
+    name_array,
+    names_of,
+    naming,
+    unit_vectors,
+)
 from emosight.engine.model import Model, require_model
 from emosight.engine.work import Row, Slope
 from emosight.study.generation import with_chat_settled
@@ -22,6 +32,7 @@ from emosight.study.likelihood import continued
 from emosight.study.search.continuations import built_in
 
 DIMS = ("direction", "layer", "prompt")
+Key = tuple[str, int, str]
 
 
 @takes(ScanSettings)
@@ -62,25 +73,17 @@ def scan(
         | {f"the contrast of direction {name!r}": texts for name, texts in described.items()}
     )
     with Store(out, "scan", identity, overwrite) as store:
-        wanted = pd.MultiIndex.from_product(list(axes.values()), names=DIMS)
-        missing = ~wanted.isin(_stored(store).index).reshape(len(contrasts), -1, len(prompts)).all(1)
-        for name, to_do, along in zip(
-            contrasts, missing, pushes.reshape(-1, len(points), model.hidden), strict=True
-        ):
-            work = Slope(
-                rows=[row for row in rows[contrasts[name]] if to_do[row.stream]], vectors=along, points=points
-            )
-            for numbers, slopes in _by_prompt(model, work, store.folder):
-                coords = axes | {"direction": name, "prompt": axes["prompt"][numbers]}
-                store.add(xr.Dataset({"slope": (DIMS[1:], slopes.T)}, coords))
-
-        done = _stored(store)
-        result = xr.Dataset({"slope": (DIMS, done[wanted].to_numpy().reshape(wanted.levshape))}, axes)
+        stored, found = StoredRows(store, _recall), []
+        for name, along in zip(contrasts, pushes.reshape(-1, len(points), model.hidden), strict=True):
+            keys = list(product([name], axes["layer"].tolist(), prompts))
+            work = Slope(rows=rows[contrasts[name]], vectors=along, points=points)
+            found += stored.get("slopes", keys, partial(_slopes, model, work, axes, store.folder))
+        result = xr.Dataset({"slope": (DIMS, np.reshape(found, [len(axis) for axis in axes.values()]))}, axes)
         result = result if "direction" in vectors.dims else result.squeeze("direction", drop=True)
         result = result.assign_coords(naming(vectors))
         used = settings.model_dump() | {"layers": axes["layer"].tolist(), "contrasts": described}
         result = stamp(result, "scan", vectors.attrs | model.provenance, scan=used)
-        return store.finish(result, holds_all=len(done) == len(wanted))
+        return stored.finish(result)
 
 
 def contrasts_of(vectors: xr.DataArray, settings: ScanSettings) -> list[Continuations]:
@@ -117,12 +120,17 @@ def _by_prompt(model: Model, work: Slope, journal: Path | None) -> Iterator[tupl
             yield finished, totals[finished]
 
 
-def _stored(store: Store) -> pd.Series:
-    found = [pd.Series([], pd.MultiIndex.from_tuples([], names=DIMS), float)]
-    for part in store.parts():
-        index = pd.MultiIndex.from_product(
-            [names_of(part), part["layer"].values, part["prompt"].values], names=DIMS
-        )
-        found.append(pd.Series(part["slope"].values.ravel(), index))
-    slopes = pd.concat(found[1:] or found)
-    return slopes[~slopes.index.duplicated()]
+def _slopes(
+    model: Model, work: Slope, axes: dict[str, Any], journal: Path | None, missing: list[Key]
+) -> Iterator[dict[Key, float]]:
+    """Of one direction. A prompt that lacks one layer is scanned at all of them."""
+    name, lacking = missing[0][0], {prompt for _, _, prompt in missing}
+    to_do = work.take([i for i, row in enumerate(work.rows) if axes["prompt"][row.stream] in lacking])
+    for numbers, slopes in _by_prompt(model, to_do, journal):
+        keys = product([name], axes["layer"].tolist(), axes["prompt"][numbers])
+        yield dict(zip(keys, slopes.T.flat, strict=True))
+
+
+def _recall(scanned: xr.Dataset) -> Tables:
+    rows = side_by_side(name_array(scanned), scanned["layer"], scanned["prompt"], scanned["slope"])
+    yield "slopes", ((row[:3], row[3]) for row in rows)

@@ -1,5 +1,6 @@
 """Writes and scores any handful of a grid's cells in one batch, and keeps them."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,15 @@ import xarray as xr
 
 from emosight.core.provenance import stamp
 from emosight.core.store import Store
+from emosight.core.stored_rows import StoredRows, Tables, side_by_side
 from emosight.engine.model import Model
 from emosight.engine.work import Row
-from emosight.study.generation import decoding, texts_of
+from emosight.study.generation import texts_of
 from emosight.study.judging.scores import score
-from emosight.study.steering.grid import KEY, Grid
+from emosight.study.steering.grid import Grid, key_of
+
+Trial = tuple[int, float, str]
+"""One generation: its layer, signed dose and prompt."""
 
 _KEY = ["layer", "dose", "prompt"]
 _COLUMNS = {"layer": int, "dose": float, "prompt": object, "text": object, "score": float, "coherent": bool}
@@ -20,81 +25,68 @@ BASELINE: dict[str, Any] = {"layer": -1, "dose": 0.0}
 
 
 class Trials:
-    """A trial is one generation, named as in a sweep's grid. Its score is NaN until it has been scored."""
-
     def __init__(
         self, model: Model, grid: Grid, encoded: list[Row], scoring: dict[str, Any], store: Store
     ) -> None:
         """`scoring` holds the settings of `score`, with loaded scorers."""
-        self.model, self.grid, self.encoded, self.scoring, self.store = model, grid, encoded, scoring, store
-        self.used = pd.MultiIndex.from_tuples([], names=_KEY)
-        """What has been asked for, in order."""
-        self.known = _table(_dataset(pd.DataFrame(columns=list(_COLUMNS))))
-        for part in store.parts():
-            self._learn(_table(part))
-        if any(scorer.version is None for scorer in scoring["scorers"]):
-            self.known["score"] = np.nan
+        self.model, self.grid, self.encoded, self.scoring = model, grid, encoded, scoring
+        self._versioned = all(scorer.version is not None for scorer in scoring["scorers"])
+        self.stored = StoredRows(store, self._recall)
+        self.known: dict[Trial, str] = self.stored.known["texts"]
+        self.used: dict[Trial, tuple[float, bool]] = {}
+        """What has been asked for, in order, with its score and whether it is coherent."""
 
     def measure(self, wanted: pd.DataFrame) -> pd.DataFrame:
         """`wanted`, rows of layer, signed dose and prompt, with `score`, `baseline_score` and `coherent`."""
-        keys, baselines = (
-            pd.MultiIndex.from_frame(rows[_KEY]) for rows in (wanted, wanted.assign(**BASELINE))
+        trials = list(wanted[_KEY].itertuples(index=False, name=None))
+        baselines = list(map(_baseline, trials))
+        needed = baselines + trials
+        self.stored.get("texts", needed, self._write)
+        self.used.update(
+            zip(needed, self.stored.get("scores", needed, self._score, keep=self._versioned), strict=True)
         )
-        needed = baselines.append(keys).unique()
-        self.used = self.used.append(needed).unique()
-        self._write(needed[~needed.isin(self.known.index)].to_frame(index=False))
-        self._score(needed[self.known.loc[needed, "score"].isna().to_numpy()])
-        found = self.known.loc[keys, ["score", "coherent"]].reset_index()
-        return found.assign(baseline_score=self.known.loc[baselines, "score"].to_numpy())
+        found = pd.DataFrame(
+            [(*trial, *self.used[trial]) for trial in trials], columns=[*_KEY, "score", "coherent"]
+        )
+        return found.assign(baseline_score=[self.used[trial][0] for trial in baselines])
 
     def dataset(self) -> xr.Dataset:
         """The trials that were asked for."""
-        return _dataset(self.known.loc[self.used].reset_index())
-
-    def _write(self, missing: pd.DataFrame) -> None:
-        keys = missing.assign(
-            direction=np.where(missing["dose"] == 0, "", self.grid.axes["direction"][0]), sample=0
+        columns = zip(
+            *((*trial, self.known[trial], *found) for trial, found in self.used.items()), strict=True
         )
-        work = decoding(
-            self.model, self.grid.rows(keys[KEY], self.encoded), self.grid.table, self.grid.settings
+        return xr.Dataset(
+            {
+                f"trial_{name}": ("trial", np.array(values, kind))
+                for (name, kind), values in zip(_COLUMNS.items(), columns, strict=True)
+            }
         )
-        for rows, results in self.model.run(work, "Generating", journal=self.store.folder):
-            self._keep(
-                missing.iloc[rows].assign(text=texts_of(self.model, results), score=np.nan, coherent=False)
-            )
 
-    def _score(self, keys: pd.MultiIndex) -> None:
-        if keys.empty:
-            return
-        trials = self.known.loc[keys].reset_index()
-        baselines = self.known.loc[pd.MultiIndex.from_frame(trials.assign(**BASELINE)[_KEY])]
-        columns = {"prompt": trials["prompt"], "text": trials["text"], "baseline_text": baselines["text"]}
-        runs = xr.Dataset({name: ("trial", values.to_numpy(object)) for name, values in columns.items()})
+    def _write(self, trials: list[Trial]) -> Iterator[dict[Trial, str]]:
+        keys = [key_of(self.grid.axes["direction"][0], *trial) for trial in trials]
+        work = self.grid.work(self.model, keys, self.encoded)
+        for rows, results in self.model.run(work, "Generating", journal=self.stored.store.folder):
+            yield dict(zip([trials[row] for row in rows], texts_of(self.model, results), strict=True))
+
+    def _score(self, trials: list[Trial]) -> Iterator[dict[Trial, tuple[float, bool]]]:
+        columns = {
+            "prompt": [prompt for _, _, prompt in trials],
+            "text": [self.known[trial] for trial in trials],
+            "baseline_text": [self.known[_baseline(trial)] for trial in trials],
+        }
+        runs = xr.Dataset({name: ("trial", np.array(values, object)) for name, values in columns.items()})
         runs = stamp(
             runs.set_coords("prompt"), "sweep", self.model.provenance, sweep=self.grid.settings.model_dump()
         )
         found = score(runs, model=self.model, **self.scoring)
-        self._keep(
-            trials.assign(score=found["score"].mean("scorer").values, coherent=found["coherent"].values)
-        )
+        yield dict(zip(trials, side_by_side(found["score"].mean("scorer"), found["coherent"]), strict=True))
 
-    def _keep(self, trials: pd.DataFrame) -> None:
-        part = _dataset(trials)
-        self.store.add(part)
-        self._learn(_table(part))
-
-    def _learn(self, trials: pd.DataFrame) -> None:
-        """Stored parts come in any order, so a scored trial wins over an unscored one."""
-        both = pd.concat([self.known, trials]).sort_values("score", key=pd.isna, kind="stable")
-        self.known = both[~both.index.duplicated()]
+    def _recall(self, tuned: xr.Dataset) -> Tables:
+        rows = list(side_by_side(*(tuned[f"trial_{name}"] for name in _COLUMNS)))
+        yield "texts", ((row[:3], row[3]) for row in rows)
+        if self._versioned:
+            yield "scores", ((row[:3], row[4:]) for row in rows)
 
 
-def _dataset(trials: pd.DataFrame) -> xr.Dataset:
-    return xr.Dataset(
-        {f"trial_{name}": ("trial", trials[name].to_numpy(kind)) for name, kind in _COLUMNS.items()}
-    )
-
-
-def _table(part: xr.Dataset) -> pd.DataFrame:
-    columns = {name: pd.Series(part[f"trial_{name}"].values, dtype=kind) for name, kind in _COLUMNS.items()}
-    return pd.DataFrame(columns).set_index(_KEY)
+def _baseline(trial: Trial) -> Trial:
+    return BASELINE["layer"], BASELINE["dose"], trial[2]

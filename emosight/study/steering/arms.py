@@ -1,31 +1,25 @@
 """Writes the controls' texts, or takes them from an earlier run of the same work."""
 
-import json
-from collections.abc import Callable, Mapping
-from hashlib import sha256
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from emosight.analysis.steering.cells import labelled
 from emosight.analysis.steering.profiles import with_axes
-from emosight.core.store import Store
+from emosight.core.store import Store, digest
+from emosight.core.stored_rows import StoredRows, Tables, side_by_side
+from emosight.core.vectors import fingerprints
 from emosight.study.steering.sweeps import sweep
 
 
-class Arms:
+class Arms(StoredRows):
     """Each method gives `text(arm, prompt, sign)`. An arm's `job` is a digest of all that it was made from."""
 
-    def __init__(
-        self, model: Any, prompts: list[str], sweeping: Mapping[str, Any], store: Store, client: Any
-    ) -> None:
-        self.model, self.prompts, self.store, self.client = model, prompts, store, client
-        self.sweeping = dict(sweeping)
-        self.stored: dict[str, xr.Dataset] = {}
-        for part in store.parts():
-            for _, arms in part[["text"]].drop_vars(["target", "cell"], errors="ignore").groupby("job"):
-                # Two cells can lie in one place, and then a whole result holds their job twice.
-                self.stored[str(arms.job.data[0])] = arms.isel(arm=arms.member.to_index().duplicated() == 0)
+    def __init__(self, model: Any, prompts: list[str], sweeping: Mapping[str, Any], store: Store) -> None:
+        super().__init__(store, _recall)
+        self.model, self.prompts, self.sweeping = model, prompts, dict(sweeping)
 
     def steered(self, vectors: xr.DataArray, kinds: list[str], layer: int, alpha: float) -> xr.Dataset:
         def arrange(runs: xr.Dataset) -> xr.DataArray:
@@ -58,13 +52,27 @@ class Arms:
     ) -> xr.Dataset:
         vectors = vectors.sel(layer=[place["layer"]])
         options: dict[str, Any] = self.sweeping | {"layers": [place["layer"]], "alphas": [place["alpha"]]}
-        described = json.dumps([options, prompts, kinds, vectors.norm.data.tolist()], sort_keys=True)
-        job = sha256(described.encode() + vectors.to_numpy().tobytes()).hexdigest()[:16]
-        if job not in self.stored:
-            out = self.store.within(f"sweep-{job}")
-            runs = sweep(self.model, vectors, prompts, out=out, client=self.client, **options)
-            arms = arrange(runs).reset_coords(drop=True).to_dataset(name="text")
-            arms = arms.assign_coords(kind=("arm", kinds), member=("arm", vectors.direction.data))
-            self.stored[job] = labelled(arms, job=job, **place)
-            self.store.add(self.stored[job])
-        return self.stored[job]
+        pushes = fingerprints(vectors, "raw"), vectors.norm.data.tolist()
+        job = f"{digest(sorted(options.items()), prompts, kinds, pushes):x}"
+        axes = {"prompt": np.array(self.prompts, object), "sign": options["signs"]}
+        axes |= {"sample": range(options["samples"])} if options.get("samples") else {}
+        blank = np.empty((len(kinds), *map(len, axes.values())), object)
+        names = {"kind": ("arm", kinds), "member": ("arm", vectors.direction.data)}
+        arms = labelled(xr.Dataset({"text": (("arm", *axes), blank)}, names | axes), job=job, **place)
+
+        def write(_: list[Any]) -> Iterator[dict[Any, str]]:
+            runs = sweep(self.model, vectors, prompts, out=self.store.within(f"sweep-{job}"), **options)
+            yield _texts(arms.assign(text=arrange(runs).variable))
+
+        arms.text.data.flat = self.get("texts", list(_texts(arms)), write)
+        return arms
+
+
+def _texts(arms: xr.Dataset) -> dict[tuple[Any, ...], str]:
+    names = arms.job, arms.member, arms.prompt, arms.sign, arms.get("sample", xr.DataArray(0))
+    return {row[:-1]: row[-1] for row in side_by_side(*names, arms.text)}
+
+
+def _recall(controls: xr.Dataset) -> Tables:
+    """The direction's own arms are the sweep's."""
+    yield "texts", _texts(controls.isel(arm=controls.kind != "own")).items()

@@ -16,6 +16,7 @@ from emosight.core.errors import EmosightError
 from emosight.core.provenance import require, require_same_model, settings_of, stamp
 from emosight.core.settings.base import takes
 from emosight.core.settings.causal import ControlSettings
+from emosight.core.settings.engine import GRID_SETTINGS
 from emosight.core.settings.representation import DirectionSettings
 from emosight.core.store import Store, model_identity
 from emosight.engine.model import require_model
@@ -71,11 +72,12 @@ def controls(
     vectors = _vectors(activations, sorted(layers), names, finding, settings)
     texts = with_axes(scored[["text"]], "direction", "layer", "alpha", "sign").sel(prompt=prompts)
     sweeping = settings_of(scored, "sweep") | {"signs": texts.sign.data.tolist()}
-    grid = ("layers", "alphas", "signs", "samples")
-    identity = model_identity(model.provenance) | {k: v for k, v in sweeping.items() if k not in grid}
+    identity = model_identity(model.provenance) | {
+        k: v for k, v in sweeping.items() if k not in GRID_SETTINGS
+    }
 
     with Store(out, "controls", identity | {"controls.seed": settings.seed}, overwrite) as store:
-        arms, found = Arms(model, prompts, sweeping, store, client), []
+        arms, found = Arms(model, prompts, sweeping, store), []
         for name, cells in chosen.items():
             family = vectors.isel(direction=vectors.target == name)
             for cell, place in cells.items():
@@ -88,13 +90,11 @@ def controls(
         runs = xr.concat(found, "arm", coords="minimal", compat="override", join="exact")
         runs["baseline_text"] = scored.baseline_text.reset_coords(drop=True).sel(prompt=prompts)
         runs = runs.transpose("arm", "prompt", "sign", ...).assign_attrs(scored.attrs)
-        result = score(
-            runs, model=model, out=store.within("scored"), overwrite=True, client=client, **scoring
-        )
+        result = score(runs, model=model, out=store.within("scored"), overwrite=True, **scoring)
         if len(names) > 1:
             result["contrast"] = _contrasts(activations, names, finding, scoring["scorers"])
         result = stamp(result, "controls", scored.attrs, controls=settings.model_dump())
-        return store.finish(result, holds_all=arms.stored.keys() <= set(result.job.data))
+        return arms.finish(result)
 
 
 def _vectors(

@@ -23,8 +23,8 @@ from emosight.core.vectors import dose_scales, fingerprints, unit_vectors
 from emosight.engine.model import Model, require_model
 from emosight.engine.work import Likelihood, Row
 from emosight.study.generation import with_chat_settled
+from emosight.study.keyed_work import KeyedWork, laid_out
 from emosight.study.likelihood import continued
-from emosight.study.stored_rows import StoredRows, laid_out
 
 SIGNS = (-1, 1)
 ASKED = {"order": ["matching first", "other first"], "answer": ["matching", "other"]}
@@ -65,7 +65,7 @@ def behaviour(
     identity = model_identity(model.provenance) | settings.model_dump(include={"answer", "chat", "seed"})
     identity |= fingerprints(vectors, "relative")
     with Store(out, "behaviour", identity, overwrite) as store:
-        stored = StoredRows(model, store)
+        stored = KeyedWork(model, store)
         variables: dict[str, Any] = {}
         rows = stored.log_probabilities(work, "Asking")
         for name, numbers in places.items():
@@ -81,7 +81,7 @@ def behaviour(
         used = settings.model_dump() | {"layers": vectors["layer"].values.tolist()}
         result = asked.assign(behaviour_effects(asked))
         result = stamp(result, "behaviour", vectors.attrs | model.provenance, behaviour=used)
-        return store.finish(result, holds_all=stored.holds_all)
+        return stored.finish(result)
 
 
 def behaviour_work(

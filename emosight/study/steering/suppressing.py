@@ -19,14 +19,14 @@ from emosight.core.settings.base import takes
 from emosight.core.settings.layers import resolve_layers
 from emosight.core.settings.scoring import ScoreSettings
 from emosight.core.settings.suppression import SuppressionSettings
-from emosight.core.store import Store, model_identity
+from emosight.core.store import Store, digest, model_identity
 from emosight.core.vectors import as_directions, concepts_of, one_direction
 from emosight.engine.model import Model, require_model
 from emosight.engine.work import Generate, Likelihood
 from emosight.study.generation import compile_interventions, decoding, stream_of, with_chat_settled
 from emosight.study.judging.scorers import check_scorers
 from emosight.study.judging.scores import score
-from emosight.study.stored_rows import StoredRows, digest, laid_out
+from emosight.study.keyed_work import KeyedWork, laid_out
 
 
 @takes(SuppressionSettings)
@@ -61,7 +61,7 @@ def suppression(
     )
     identity["the checksum of the direction"] = digest(family.own.values.tobytes())
     with Store(out, "suppression", identity, overwrite) as store:
-        stored = StoredRows(model, store)
+        stored = KeyedWork(model, store)
         texts = _by_arm(stored.texts(writing, "Generating"), "text", "prompt", len(arms))
         read = stored.log_probabilities(reading, "Reading ordinary text")
         coords = {column: ("arm", arms[column].tolist()) for column in arms} | {
@@ -78,7 +78,7 @@ def suppression(
         source = family.own.attrs | model.provenance
         runs = stamp(runs, "suppression", source, suppression=used, generate={"chat": settings.chat})
         scored = score(runs, scorers=loaded, model=model, out=store.within("scored"), overwrite=True, **gate)
-        return store.finish(scored.assign(suppression_effects(scored)), holds_all=stored.holds_all)
+        return stored.finish(scored.assign(suppression_effects(scored)))
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,26 @@
 """Generations over a grid of layers, doses and signs."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from emosight.core.inputs.prompts import as_prompts
 from emosight.core.interventions import point_of
 from emosight.core.provenance import stamp
 from emosight.core.settings.base import takes
-from emosight.core.settings.engine import SweepSettings
-from emosight.core.store import Store, model_identity
+from emosight.core.settings.engine import GRID_SETTINGS, SweepSettings
+from emosight.core.store import Store, digest, model_identity
+from emosight.core.stored_rows import StoredRows, Tables, side_by_side
 from emosight.core.vectors import fingerprints, unit_vectors
 from emosight.engine.model import Model, require_model
 from emosight.engine.work import Pool, Row
 from emosight.study.cost import Cost, cost_of
 from emosight.study.extraction import typical_norm
-from emosight.study.generation import decoding, texts_of, with_chat_settled
-from emosight.study.steering.grid import KEY, Grid, generations_in
-
-_GRID_SETTINGS = {"layers", "alphas", "signs", "samples"}
+from emosight.study.generation import texts_of, with_chat_settled
+from emosight.study.steering.grid import Grid, Key, Written, generations_in
 
 
 @takes(SweepSettings)
@@ -43,27 +42,30 @@ def sweep(
     grid, encoded = _prepare(model, directions, prompts, options, model.provenance)
     settings = grid.settings
     model.check()
-    unused = _GRID_SETTINGS | ({"seed"} if settings.temperature is None else set())
+    unused = GRID_SETTINGS | ({"seed"} if settings.temperature is None else set())
     identity = (
         model_identity(model.provenance)
         | settings.model_dump(exclude=unused)
         | fingerprints(grid.vectors, settings.unit)
     )
     with Store(out, "sweep", identity, overwrite) as store:
-        wanted, done = grid.generations, _finished(store, grid)
-        missing = wanted[wanted.merge(done, how="left", on=KEY)["n_tokens"].isna().to_numpy()]
-        work = decoding(model, grid.rows(missing, encoded), grid.table, settings)
-        for rows, results in model.run(work, "Generating", journal=store.folder):
-            columns = {name: missing[name].to_numpy()[rows] for name in KEY}
-            columns |= {"text": texts_of(model, results), "n_tokens": results["n_tokens"]}
-            store.add(xr.Dataset({name: ("row", values) for name, values in columns.items()}))
+        stored = StoredRows(store, _recall)
 
-        done = _finished(store, grid)
-        result = grid.dataset(done).assign(site_norm=("layer", _site_norm(model, grid, encoded, store)))
+        def write(keys: list[Key]) -> Iterator[dict[Key, Written]]:
+            for rows, results in model.run(
+                grid.work(model, keys, encoded), "Generating", journal=store.folder
+            ):
+                written = zip(texts_of(model, results), results["n_tokens"], strict=True)
+                yield dict(zip([keys[row] for row in rows], written, strict=True))
+
+        result = grid.dataset(
+            dict(zip(grid.generations, stored.get("texts", grid.generations, write), strict=True))
+        )
+        result["site_norm"] = "layer", _site_norm(model, grid, encoded, stored)
         result = result.assign_coords(relative_dose=_relative_dose(result, grid))
         used = settings.model_dump() | {"layers": grid.axes["layer"].tolist()}
         result = stamp(result, "sweep", grid.vectors.attrs | model.provenance, sweep=used)
-        return store.finish(result, holds_all=len(done) == len(wanted))
+        return stored.finish(result)
 
 
 def plan_sweep(model: Model, prompts: Any, n_directions: int = 1, **options: Any) -> Cost:
@@ -72,8 +74,7 @@ def plan_sweep(model: Model, prompts: Any, n_directions: int = 1, **options: Any
     coords = {"norm": ("layer", np.ones(model.depth))}
     directions = xr.DataArray(blank, coords, dims=("direction", "layer", "hidden"))
     grid, encoded = _prepare(model, directions, prompts, options, model.description)
-    work = decoding(model, grid.rows(grid.generations, encoded), grid.table, grid.settings)
-    cost = cost_of(model, work)
+    cost = cost_of(model, grid.work(model, grid.generations, encoded))
     return cost + Cost(requests=min(cost.requests, 1))  # One more measures the prompts' norms.
 
 
@@ -88,20 +89,31 @@ def _prepare(
     )
 
 
-def _finished(store: Store, grid: Grid) -> pd.DataFrame:
-    tables = [generations_in(part) for part in store.parts()]
-    return pd.concat(tables).drop_duplicates(KEY) if tables else grid.baselines[:0].assign(n_tokens=0)
+def _recall(runs: xr.Dataset) -> Tables:
+    yield "texts", generations_in(runs)
+    if "site_norm" in runs:
+        prompts = _prompts_key(runs["prompt"].values)
+        yield (
+            "norms",
+            (((layer, prompts), norm) for layer, norm in side_by_side(runs["layer"], runs["site_norm"])),
+        )
 
 
-def _site_norm(model: Model, grid: Grid, encoded: list[Row], store: Store) -> np.ndarray:
+def _prompts_key(prompts: np.ndarray) -> int:
+    return digest(sorted(prompts.ravel().tolist()))
+
+
+def _site_norm(model: Model, grid: Grid, encoded: list[Row], stored: StoredRows) -> np.ndarray:
     """The norm that the unsteered prompts have where the doses are added."""
-    layers = grid.axes["layer"]
-    for part in store.parts():
-        if "site_norm" in part and {*part["prompt"].values} == {*grid.axes["prompt"]}:  # noqa: SIM102
-            if np.isin(layers, part["layer"]).all():
-                return part["site_norm"].sel(layer=layers).values
-    work = Pool(rows=encoded, points=tuple(point_of(layer, grid.settings.site) for layer in layers))
-    return typical_norm(model.gather(work, "Measuring norms")["norm"].T, encoded)
+    prompts = _prompts_key(grid.axes["prompt"])
+
+    def measure(keys: list[tuple[int, int]]) -> Iterator[dict[tuple[int, int], float]]:
+        work = Pool(rows=encoded, points=tuple(point_of(layer, grid.settings.site) for layer, _ in keys))
+        norms = typical_norm(model.gather(work, "Measuring norms")["norm"].T, encoded)
+        yield dict(zip(keys, norms, strict=True))
+
+    keys = [(layer, prompts) for layer in grid.axes["layer"].tolist()]
+    return np.array(stored.get("norms", keys, measure, keep=False), np.float32)
 
 
 def _relative_dose(result: xr.Dataset, grid: Grid) -> xr.Variable:
