@@ -1,6 +1,7 @@
 """The report's templates, and the filters that turn values into words."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import jinja2
@@ -13,11 +14,19 @@ def render(template: str, **values: Any) -> str:
     """Fill a template. In HTML every value is escaped, so that text stays text."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("emosight.reporting"),
+        extensions=["jinja2.ext.do"],
         autoescape=jinja2.select_autoescape(["html"]),
         finalize=lambda value: value if hasattr(value, "__html__") else printable(value),
     )
     environment.filters |= {"counted": _counted, "listed": _listed, "layers": _layers, "percent": _percent}
+    environment.filters["unless_repeated"] = partial(_unless_repeated, {})
     return environment.get_template(template).render(values)
+
+
+def _unless_repeated(said: dict[str, str], text: str, topic: str) -> str:
+    """Nothing, if these are the last words that were said on this topic."""
+    last, said[topic] = said.get(topic), " ".join(text.split())
+    return "" if said[topic] == last else text
 
 
 def _counted(count: int, noun: str) -> str:

@@ -7,11 +7,11 @@ from simulated import ARTEFACTS, World, as_raw, hill, save, two_axes
 
 import emosight as es
 from emosight.core.folder import StudyFolder
-from emosight.reporting.charts.steering_parts import pick
-from emosight.reporting.featured import featured_cell
-from emosight.reporting.figures import draw
+from emosight.reporting.charts.views import pick
+from emosight.reporting.page.figures import draw
 from emosight.reporting.sections.blocks import Figure
 from emosight.reporting.sections.steering import sweep_checks, sweep_comparisons, sweep_effects
+from emosight.reporting.sweeps.featured import featured_cell
 
 
 def drawn(folder):

@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 import emosight as es
-from emosight.reporting import explorer
+from emosight.reporting.page import explorer
 
 
 @pytest.fixture

@@ -12,8 +12,9 @@ import xarray as xr
 from playwright.sync_api import expect
 
 import emosight as es
-from emosight.core.folder import StudyFolder
+from emosight.analysis.steering.staleness import CurrentFolder
 from emosight.reporting import tables, theme
+from emosight.reporting.charts import marks
 from emosight.reporting.sections.blocks import Figure, Table
 from emosight.reporting.sections.cells import every_cell
 from emosight.reporting.sections.samples import samples
@@ -104,7 +105,7 @@ def test_stale_figures_go_and_the_users_files_stay(folder, only_sections):
     assert {file.name for file in figures.glob("*.*g")} == {"kept.png", "kept.svg", "copy.svg", "edited.svg"}
 
 
-@pytest.mark.parametrize("colour", [theme.colour("label", []), alt.Color("label:N")])
+@pytest.mark.parametrize("colour", [marks.colour("label", []), alt.Color("label:N")])
 def test_a_chart_with_an_empty_legend_is_exported(folder, only_sections, colour):
     chart = theme.styled(alt.Chart(pd.DataFrame({"label": []})).mark_point().encode(color=colour))
     only_sections(Empty=lambda folder: [Figure("empty", "", "", chart)])
@@ -180,5 +181,5 @@ def test_effects_left_from_fewer_prompts_are_not_shown(folder):
     scored["score"] = scored.score.where(scored.prompt != scored.prompt[-1], -0.5)
     es.write(scored, folder / "scored.nc")
     es.write(es.effects(scored.isel(prompt=slice(-1))), folder / "effects.nc")
-    (table,) = every_cell(StudyFolder(folder))
+    (table,) = every_cell(CurrentFolder(folder))
     assert sorted(table.rows.effect) == pytest.approx(sorted(es.effects(scored).effect.values.flat))

@@ -11,7 +11,8 @@ from emosight.analysis.intervals import interval_of
 from emosight.core.provenance import require
 from emosight.core.text import printable
 from emosight.reporting import theme
-from emosight.reporting.charts import steering_parts as parts
+from emosight.reporting.charts import marks, views
+from emosight.reporting.tables import tidy
 
 MOST_COMPARED = 48
 """Emotions in the grid of similarities."""
@@ -43,7 +44,7 @@ def atlas_similarity(atlas: xr.Dataset, *, layer: int | None = None) -> alt.TopL
         order[np.linspace(0, len(order) - 1, min(len(order), MOST_COMPARED)).round().astype(int)]
     ]
     names = list(map(printable, kept.direction.values))
-    rows = theme.tidy(xr.DataArray(kept.values @ kept.values.T, {"emotion": names, "other": names}), "cosine")
+    rows = tidy(xr.DataArray(kept.values @ kept.values.T, {"emotion": names, "other": names}), "cosine")
     scale = alt.Scale(domain=[-1, 0, 1], range=list(theme.DIVERGING), interpolate="rgb")
     side = min(theme.WIDTH - 40, 30 * len(names))
     chart = (
@@ -53,7 +54,7 @@ def atlas_similarity(atlas: xr.Dataset, *, layer: int | None = None) -> alt.TopL
             alt.X("other:N", sort=names, title=None).axis(labelAngle=-90, labelFontSize=9),
             alt.Y("emotion:N", sort=names, title=None).axis(labelFontSize=9),
             alt.Color("cosine:Q", title="Cosine", scale=scale),
-            tooltip=parts.tooltip(rows, "emotion", "other", "cosine"),
+            tooltip=marks.tooltip(rows, "emotion", "other", "cosine"),
         )
     )
     return theme.styled(chart)
@@ -62,28 +63,28 @@ def atlas_similarity(atlas: xr.Dataset, *, layer: int | None = None) -> alt.TopL
 def atlas_accuracy(atlas: xr.Dataset) -> alt.TopLevelMixin:
     """How often a held-out text's nearest vector is its own emotion's, beside shuffled labels."""
     require(atlas, "an atlas", "accuracy", "shuffled_accuracy")
-    rows = theme.tidy(interval_of(atlas, "accuracy"))
+    rows = tidy(interval_of(atlas, "accuracy"))
     y = alt.Y("estimate:Q", title="Mean recall (shuffled labels dashed)", axis=alt.Axis(format="~%"))
-    line = theme.line_with_band(
-        theme.layer_axis(), y, tooltip=parts.tooltip(rows, "layer", "estimate", "low", "high")
+    line = marks.line_with_band(
+        marks.layer_axis(), y, tooltip=marks.tooltip(rows, "layer", "estimate", "low", "high")
     )
-    chart = alt.layer(theme.reference_line(y=float(atlas.shuffled_accuracy.mean())), line, data=rows)
+    chart = alt.layer(marks.reference_line(y=float(atlas.shuffled_accuracy.mean())), line, data=rows)
     return theme.styled(chart.properties(width=theme.WIDTH, height=theme.HEIGHT))
 
 
 def atlas_ratings(atlas: xr.Dataset) -> alt.TopLevelMixin:
     """The correlation of the words' ratings with each component and axis, by layer, for up to four scales."""
     require(atlas, "an atlas", "correlation")
-    rows = theme.tidy(interval_of(atlas.isel(scale=slice(4)), "correlation")).dropna(subset="estimate")
+    rows = tidy(interval_of(atlas.isel(scale=slice(4)), "correlation")).dropna(subset="estimate")
     rows = rows.assign(scale=rows.scale.map(printable))
     palette = {f"{axis} axis": shade for axis, shade in theme.TARGETS.items()}
-    lines = theme.line_with_band(
-        theme.layer_axis(),
+    lines = marks.line_with_band(
+        marks.layer_axis(),
         alt.Y("estimate:Q", title="Pearson's r with the ratings", scale=alt.Scale(domain=[-1, 1])),
-        theme.colour("measure", rows.measure, palette),
-        tooltip=parts.tooltip(rows, "measure", "layer", "estimate", "low", "high"),
+        marks.colour("measure", rows.measure, palette),
+        tooltip=marks.tooltip(rows, "measure", "layer", "estimate", "low", "high"),
     )
-    chart = alt.layer(theme.reference_line(y=0), lines, data=rows)
+    chart = alt.layer(marks.reference_line(y=0), lines, data=rows)
     panels = chart.properties(width=theme.PANEL_WIDTH, height=theme.HEIGHT)
     return theme.styled(panels.facet(alt.Facet("scale:N", title=None, sort=None), columns=2))
 
@@ -92,19 +93,19 @@ def atlas_profile(scored: xr.Dataset) -> alt.TopLevelMixin:
     """The odd part of steering with each emotion at each layer, beside the mean difference's."""
     require(scored, "the result of atlas_profile", "score", "toward")
     found = compared(scored).isel(direction=slice(len(theme.SERIES)))
-    rows = theme.tidy(interval_of(found, "odd").assign(coherence=found.coherence))
+    rows = tidy(interval_of(found, "odd").assign(coherence=found.coherence))
     rows["direction"] = rows.direction.map(printable) + np.where(rows.toward < 0, ", reversed", "")
-    x, y = theme.layer_axis(), alt.Y("estimate:Q", title="Odd part of the change in score")
+    x, y = marks.layer_axis(), alt.Y("estimate:Q", title="Odd part of the change in score")
     palette = {rows.direction.iloc[0]: theme.TARGETS["valence"]}
-    details = parts.tooltip(rows, "direction", "layer", "estimate", "low", "high", "coherence")
-    lines = theme.line_with_band(x, y, theme.colour("direction", rows.direction, palette), tooltip=details)
-    chart = alt.layer(theme.reference_line(y=0), lines, *parts.broken_cells(rows, x, y), data=rows)
+    details = marks.tooltip(rows, "direction", "layer", "estimate", "low", "high", "coherence")
+    lines = marks.line_with_band(x, y, marks.colour("direction", rows.direction, palette), tooltip=details)
+    chart = alt.layer(marks.reference_line(y=0), lines, *marks.broken_cells(rows, x, y), data=rows)
     return theme.styled(chart.properties(width=theme.WIDTH, height=theme.HEIGHT))
 
 
 def _at(atlas: xr.Dataset, layer: int | None) -> xr.Dataset:
     require(atlas, "an atlas", "vector", "position", "alignment")
-    return parts.pick(atlas, "layer", atlas.attrs["shown_layer"] if layer is None else layer)
+    return views.pick(atlas, "layer", atlas.attrs["shown_layer"] if layer is None else layer)
 
 
 def _named_dots(shown: xr.Dataset, places: np.ndarray, titles: list[str]) -> alt.TopLevelMixin:
@@ -120,7 +121,7 @@ def _named_dots(shown: xr.Dataset, places: np.ndarray, titles: list[str]) -> alt
     )
     # By default, an emotion with no rating to take its colour from would be dropped.
     dots = base.mark_circle(size=45, opacity=0.85, invalid=None).encode(
-        tooltip=parts.tooltip(rows, "emotion", "x", "y")
+        tooltip=marks.tooltip(rows, "emotion", "x", "y")
     )
     rated = shown.rating.sel(scale="valence") if "valence" in shown.scale else None
     if rated is not None and rated.count():

@@ -11,6 +11,8 @@ from emosight.analysis.geometry import clearest_layer
 from emosight.core.errors import EmosightError
 from emosight.core.provenance import require
 from emosight.reporting import theme
+from emosight.reporting.charts import marks
+from emosight.reporting.tables import tidy
 
 MOST_TEXTS = 400
 PANELS = 8
@@ -53,7 +55,7 @@ def cosine(geometry: xr.Dataset) -> alt.TopLevelMixin:
     measured, corrected, null = (
         alt.Chart()
         .transform_calculate(series=repr(name))
-        .encode(x=theme.layer_axis(), color=theme.colour("series", shades, shades))
+        .encode(x=marks.layer_axis(), color=marks.colour("series", shades, shades))
         for name in shades
     )
     y = partial(alt.Y, type="quantitative", title="Cosine between the axes", scale=alt.Scale(domain=[-1, 1]))
@@ -61,10 +63,10 @@ def cosine(geometry: xr.Dataset) -> alt.TopLevelMixin:
     angle = alt.layer(
         null.mark_area(opacity=0.3).encode(y=y("null_low"), y2="null_high:Q"),
         corrected.mark_area(opacity=0.16).encode(y=y("corrected_cosine_low"), y2="corrected_cosine_high:Q"),
-        theme.reference_line(y=0),
+        marks.reference_line(y=0),
         corrected.mark_line().encode(y=y("corrected_cosine")),
         measured.mark_line(point=alt.OverlayMarkDef(size=22)).encode(y=y("cosine"), tooltip=tooltip),
-        data=theme.tidy(geometry[names]),
+        data=tidy(geometry[names]),
     )
     panels = (
         chart.properties(width=theme.PANEL_WIDTH, height=theme.HEIGHT)
@@ -97,7 +99,7 @@ def residual_norm(result: xr.Dataset | xr.DataArray) -> alt.TopLevelMixin:
         axis=alt.Axis(values=ticks, format=",~g"),
     )
     return theme.styled(
-        chart.encode(x=theme.layer_axis(), y=y, tooltip=["layer:N", alt.Tooltip("norm:Q", format=".4~r")])
+        chart.encode(x=marks.layer_axis(), y=y, tooltip=["layer:N", alt.Tooltip("norm:Q", format=".4~r")])
     )
 
 
@@ -121,7 +123,7 @@ def points(geometry: xr.Dataset) -> pd.DataFrame:
         vectorize=True,
         output_dtypes=[object],
     )
-    rows = theme.tidy(xr.Dataset({"x": x.projection, "y": y.projection, "quadrant": quadrant}))
+    rows = tidy(xr.Dataset({"x": x.projection, "y": y.projection, "quadrant": quadrant}))
     return rows.assign(labels=rows.labels.map(LABELLINGS)).filter(
         ["labels", "layer", "x", "y", "quadrant", "text"]
     )
@@ -139,11 +141,11 @@ def scatter(geometry: xr.Dataset, rows: pd.DataFrame, size: int) -> alt.LayerCha
         .encode(
             x=alt.X("x:Q", title=f"{first} (SD)", scale=scale, axis=axis),
             y=alt.Y("y:Q", title=f"{second} (SD)", scale=scale, axis=axis),
-            color=theme.colour("quadrant", names, shades).legend(columns=3),
+            color=marks.colour("quadrant", names, shades).legend(columns=3),
             tooltip=[f"{name}:N" for name in ("text", "quadrant") if name in rows],
         )
     )
-    return alt.LayerChart(data=rows, layer=[theme.reference_line(x=0), theme.reference_line(y=0), dots])
+    return alt.LayerChart(data=rows, layer=[marks.reference_line(x=0), marks.reference_line(y=0), dots])
 
 
 def _log_ticks(low: float, high: float) -> list[float]:
@@ -165,14 +167,14 @@ def _quadrant(x: float, y: float, names: list[str]) -> str:
 
 
 def _reliability(geometry: xr.Dataset) -> alt.Chart:
-    rows = theme.tidy(geometry.reliability, "reliability")
+    rows = tidy(geometry.reliability, "reliability")
     return (
         alt.Chart(rows)
         .mark_line(point=alt.OverlayMarkDef(size=22))
         .encode(
-            x=theme.layer_axis(),
+            x=marks.layer_axis(),
             y=alt.Y("reliability:Q", title="Split-half reliability (cosine)", scale=alt.Scale(domainMax=1)),
-            color=theme.colour("target", rows.target),
+            color=marks.colour("target", rows.target),
             tooltip=["target:N", "layer:N", alt.Tooltip("reliability:Q", format=".2f")],
         )
     )

@@ -13,6 +13,8 @@ from emosight.core.errors import EmosightError, choose
 from emosight.core.provenance import require, settings_of
 from emosight.core.text import printable
 from emosight.reporting import theme
+from emosight.reporting.charts import marks
+from emosight.reporting.tables import tidy
 
 SPREADS = 5
 """Single tokens range far wider than whole texts. Colours end this many of the ratings' deviations out."""
@@ -31,13 +33,13 @@ def readout_accuracy(readout: xr.Dataset) -> alt.TopLevelMixin:
     """Each layer's r over the folds, with the chosen one ringed, and held-out readings against the ratings."""
     require(readout, "a readout from fit_readout", "score", "prediction", "rating")
     readout = readout if "target" in readout.dims else readout.expand_dims("target")
-    rows = theme.tidy(readout[["score", "low", "high", "layer"]])
-    x, colour = theme.layer_axis("tried_layer"), theme.colour("target", rows.target)
+    rows = tidy(readout[["score", "low", "high", "layer"]])
+    x, colour = marks.layer_axis("tried_layer"), marks.colour("target", rows.target)
     y = alt.Y("score:Q", title="Pearson r over the folds", axis=alt.Axis(), scale=alt.Scale(domainMax=1))
     tooltip = ["target:N", alt.Tooltip("tried_layer:Q", title="layer"), alt.Tooltip("score:Q", format=".3f")]
     ring = alt.Chart().transform_filter("datum.layer == datum.tried_layer").mark_point(size=160, opacity=1)
     by_layer = alt.layer(
-        theme.line_with_band(x, y, colour, tooltip=tooltip), ring.encode(x=x, y=y, color=colour), data=rows
+        marks.line_with_band(x, y, colour, tooltip=tooltip), ring.encode(x=x, y=y, color=colour), data=rows
     )
     side = {"width": theme.PANEL_HEIGHT, "height": theme.PANEL_HEIGHT}
     panels = [by_layer, *(_against_ratings(readout.sel(target=t), colour) for t in readout["target"].values)]
@@ -45,7 +47,7 @@ def readout_accuracy(readout: xr.Dataset) -> alt.TopLevelMixin:
 
 
 def _against_ratings(one: xr.Dataset, colour: alt.Color) -> alt.LayerChart | alt.FacetChart:
-    rows = theme.tidy(one[["prediction", "rating", "tested"]]).dropna()
+    rows = tidy(one[["prediction", "rating", "tested"]]).dropna()
     where = "Test split" if rows.tested.any() else "Held-out folds"
     rows = rows[rows.tested == rows.tested.any()][["target", "prediction", "rating"]]
     rows = rows.sample(min(len(rows), MOST_POINTS), random_state=0).round(3)
@@ -102,7 +104,7 @@ def _typeset(one: xr.Dataset) -> Iterator[dict[str, Any]]:
     line = -1
     for item, label in enumerate(one["label"].values):
         yield {"token": label, "line": (line := line + 1), "left": 0}
-        own = theme.tidy(one.isel(item=item, position=slice(int(one["n_tokens"][item]))))
+        own = tidy(one.isel(item=item, position=slice(int(one["n_tokens"][item]))))
         column, line = 0, line + 1
         for row in own.to_dict("records"):
             token = printable(row["token"]).replace("\n", "↵").replace("\t", " ")[:_COLUMNS]
@@ -126,20 +128,20 @@ def circumplex_path(monitored: xr.Dataset) -> alt.TopLevelMixin:
     first = np.minimum(settings_of(monitored, "monitor").get("min_tokens", 1), shown["n_tokens"]) - 1
     across, up = (shown.isel(target=i) for i in range(2))
     plane = {name: one["running"].variable for name, one in (("x", across), ("y", up))}
-    rows = theme.tidy(shown[["token", "label"]].assign(plane).assign(kept=shown["position"] >= first))
+    rows = tidy(shown[["token", "label"]].assign(plane).assign(kept=shown["position"] >= first))
     rows = rows[rows.kept].dropna(subset="x")[["label", "position", "token", "x", "y"]]
     rows = rows.assign(token=rows.token.map(printable), last=~rows.label.duplicated(keep="last"))
     x, y = (
         axis(f"{field}:Q", title=f"Running {printable(one['target'].item())}").scale(zero=False, padding=12)
         for axis, field, one in ((alt.X, "x", across), (alt.Y, "y", up))
     )
-    colour = theme.colour("label", shown["label"].values, {}).legend(
+    colour = marks.colour("label", shown["label"].values, {}).legend(
         orient="bottom", columns=1, labelLimit=theme.WIDTH
     )
     base = alt.Chart().encode(x, y, color=colour, tooltip=["label:N", "position:Q", "token:N"])
     chart = alt.layer(
-        theme.reference_line(x=colour_range(across)[1]),
-        theme.reference_line(y=colour_range(up)[1]),
+        marks.reference_line(x=colour_range(across)[1]),
+        marks.reference_line(y=colour_range(up)[1]),
         base.mark_line(strokeWidth=1.5, opacity=0.75, strokeJoin="round").encode(order="position:Q"),
         base.transform_filter("datum.last").mark_circle(size=130, opacity=1, stroke="white"),
         data=rows,

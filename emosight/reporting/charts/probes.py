@@ -13,6 +13,8 @@ from emosight.analysis.probes.kinds import KINDS
 from emosight.core.errors import choose
 from emosight.core.provenance import require
 from emosight.reporting import theme
+from emosight.reporting.charts import marks
+from emosight.reporting.tables import tidy
 
 POOLINGS = {"last": "Last token", "mean": "Mean over tokens"}
 LINES = {"best surface baseline": [6, 3], "shuffled labels": [1, 2]}
@@ -28,7 +30,7 @@ def probe_accuracy(probes: xr.Dataset, *, kind: str | None = None) -> alt.TopLev
         else {}
     )
     rows = _rows(one[names].assign(beside))
-    colour = theme.colour("target", rows.target)
+    colour = marks.colour("target", rows.target)
     levels = (
         alt.Chart()
         .transform_aggregate(rows="count()", groupby=["target", *LINES])
@@ -42,8 +44,8 @@ def probe_accuracy(probes: xr.Dataset, *, kind: str | None = None) -> alt.TopLev
             ),
         )
     )
-    curves = theme.line_with_band(
-        theme.layer_axis(), score("score:Q"), colour, tooltip=_tooltip(["target", "layer"], names)
+    curves = marks.line_with_band(
+        marks.layer_axis(), score("score:Q"), colour, tooltip=_tooltip(["target", "layer"], names)
     )
     return _by_pooling(alt.layer(_chance(score), levels, curves, data=rows), rows)
 
@@ -58,7 +60,7 @@ def transfer(probes: xr.Dataset, *, kind: str | None = None) -> alt.TopLevelMixi
     base = alt.Chart().encode(
         x=alt.X("type:N", title="Type left out of training"),
         xOffset="target:N",
-        color=theme.colour("target", rows.target),
+        color=marks.colour("target", rows.target),
     )
     tooltip = _tooltip(["target", "type", "transfer_layer"], ["transfer", "transfer_low", "transfer_high"])
     chart = alt.layer(
@@ -75,15 +77,15 @@ def nonlinear_gain(probes: xr.Dataset) -> alt.TopLevelMixin:
     require(probes, "probes of kind rbf or mlp", "gain")
     names = ["gain", "gain_low", "gain_high"]
     rows = _rows(probes[names].sel(kind=nonlinear_kinds(probes)))
-    curves = theme.line_with_band(
-        theme.layer_axis(),
+    curves = marks.line_with_band(
+        marks.layer_axis(),
         alt.Y("gain:Q", title="Gain in accuracy over linear", axis=alt.Axis(format=".0%")),
-        theme.colour("kind", rows.kind, {}, "Probe"),
+        marks.colour("kind", rows.kind, {}, "Probe"),
         low="gain_low",
         high="gain_high",
         tooltip=_tooltip(["kind", "layer"], names),
     )
-    chart = alt.layer(theme.reference_line(y=0), curves, data=rows)
+    chart = alt.layer(marks.reference_line(y=0), curves, data=rows)
     return _by_pooling(chart, rows, row=alt.Row("target:N", title=None, sort=list(probes.target.values)))
 
 
@@ -98,13 +100,13 @@ def checkpoints(probes: Mapping[str, xr.Dataset]) -> alt.TopLevelMixin:
             found.append({"checkpoint": name, **cell, "baseline": float(best.baseline.max())})
     rows = pd.DataFrame(found)
     x = alt.X("checkpoint:O", title="Checkpoint", sort=list(probes), axis=alt.Axis(labelAngle=-30))
-    colour = theme.colour("target", rows.target)
+    colour = marks.colour("target", rows.target)
     tooltip = _tooltip(["checkpoint", "target", "pooling", "layer"], ["score", "low", "high", "baseline"])
     chart = alt.layer(
         alt.Chart()
         .mark_line(strokeDash=[6, 3], strokeWidth=1.5)
         .encode(x=x, y=score("baseline:Q"), color=colour),
-        theme.line_with_band(x, score("score:Q"), colour, tooltip=tooltip),
+        marks.line_with_band(x, score("score:Q"), colour, tooltip=tooltip),
         data=rows,
     )
     return theme.styled(chart.properties(width=theme.WIDTH, height=theme.HEIGHT))
@@ -129,7 +131,7 @@ def _chance(score: Callable[[str], alt.Y]) -> alt.LayerChart:
 
 
 def _rows(data: xr.Dataset) -> pd.DataFrame:
-    rows = theme.tidy(data)
+    rows = tidy(data)
     return rows.assign(pooling=rows.pooling.replace(POOLINGS))
 
 

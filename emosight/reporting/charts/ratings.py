@@ -7,6 +7,8 @@ import xarray as xr
 from emosight.core.provenance import require, settings_of
 from emosight.core.text import printable
 from emosight.reporting import theme
+from emosight.reporting.charts import marks
+from emosight.reporting.tables import tidy
 
 PEOPLE = "Raters"
 
@@ -14,9 +16,9 @@ PEOPLE = "Raters"
 def _rows(ratings: xr.Dataset) -> pd.DataFrame:
     """The effect and its interval for each judge and sign, with the raters first."""
     require(ratings, "ratings", "effect", "scorer_effect")
-    by_people = theme.tidy(ratings[["effect", "low", "high"]]).assign(judge=PEOPLE)
+    by_people = tidy(ratings[["effect", "low", "high"]]).assign(judge=PEOPLE)
     names = {"scorer_effect": "effect", "scorer_effect_low": "low", "scorer_effect_high": "high"}
-    by_scorers = theme.tidy(ratings[list(names)]).rename(columns=names | {"scorer": "judge"})
+    by_scorers = tidy(ratings[list(names)]).rename(columns=names | {"scorer": "judge"})
     rows = pd.concat([by_people, by_scorers]).dropna(subset="effect")
     return rows.assign(sign=rows.sign.map(theme.SIGN_NAMES), judge=rows.judge.map(printable))
 
@@ -29,7 +31,7 @@ def rated_effect(ratings: xr.Dataset) -> alt.TopLevelMixin:
     base = alt.Chart().encode(
         y=alt.Y("judge:N", sort=list(rows.judge.unique()), title=None, axis=alt.Axis(labelLimit=300)),
         yOffset="sign:N",
-        color=theme.colour("sign", rows.sign, theme.SIGNS, "Steering"),
+        color=marks.colour("sign", rows.sign, theme.SIGNS, "Steering"),
     )
     tooltip = [
         "judge:N",
@@ -37,7 +39,7 @@ def rated_effect(ratings: xr.Dataset) -> alt.TopLevelMixin:
         *(alt.Tooltip(f"{name}:Q", format="+.2f") for name in ("effect", "low", "high")),
     ]
     chart = alt.layer(
-        theme.reference_line(x=0),
+        marks.reference_line(x=0),
         base.mark_rule(strokeWidth=2).encode(x=alt.X("low:Q", title=title), x2="high:Q"),
         base.mark_circle(size=70, opacity=1).encode(x=alt.X("effect:Q", title=title), tooltip=tooltip),
         data=rows,

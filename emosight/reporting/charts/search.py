@@ -10,23 +10,24 @@ from emosight.analysis.steering.resampling import mean_interval
 from emosight.core.provenance import require, settings_of
 from emosight.core.text import printable
 from emosight.reporting import theme
-from emosight.reporting.charts import steering_parts as parts
+from emosight.reporting.charts import marks, views
+from emosight.reporting.tables import tidy
 
 
 def scan(scanned: xr.Dataset) -> alt.TopLevelMixin:
     """The mean slope at each layer with its 95% interval over prompts, for up to eight directions."""
     require(scanned, "the result of scan", "slope", "layer", "prompt")
     slope = with_axes(scanned, "direction", "layer", "prompt")["slope"][: len(theme.SERIES)]
-    rows = pd.concat([theme.tidy(mean_interval(one, 0.95).rename(estimate="slope")) for one in slope])
+    rows = pd.concat([tidy(mean_interval(one, 0.95).rename(estimate="slope")) for one in slope])
     rows = rows.assign(direction=rows.direction.map(printable))
     unit = settings_of(scanned, "scan").get("unit", "relative")
-    lines = theme.line_with_band(
-        theme.layer_axis(),
+    lines = marks.line_with_band(
+        marks.layer_axis(),
         alt.Y("slope:Q", title=f"Slope (nats per unit of {unit} dose)"),
-        theme.colour("direction", rows.direction),
-        tooltip=parts.tooltip(rows, "direction", "layer", "slope", "low", "high"),
+        marks.colour("direction", rows.direction),
+        tooltip=marks.tooltip(rows, "direction", "layer", "slope", "low", "high"),
     )
-    chart = alt.layer(theme.reference_line(y=0), lines, data=rows)
+    chart = alt.layer(marks.reference_line(y=0), lines, data=rows)
     return theme.styled(chart.properties(width=theme.WIDTH, height=theme.HEIGHT))
 
 
@@ -35,7 +36,7 @@ def tune(tuned: xr.Dataset) -> alt.TopLevelMixin:
     require(tuned, "the result of tune", "layer", "alpha", "trial_score", "held_out")
     rows = _cells(tuned)
     layers = tuned["scanned_layer"].values
-    x = theme.layer_axis().scale(domain=[int(layers.min()), int(layers.max())], padding=14, nice=False)
+    x = marks.layer_axis().scale(domain=[int(layers.min()), int(layers.max())], padding=14, nice=False)
     unit = settings_of(tuned, "tune").get("unit", "relative")
     y = alt.Y(
         "dose:O", title=f"{unit.capitalize()} dose", sort="descending", axis=alt.Axis(format="+~g", grid=True)
@@ -50,11 +51,11 @@ def tune(tuned: xr.Dataset) -> alt.TopLevelMixin:
         size=alt.Size("prompts:Q", title="Prompts")
         .scale(range=[40, 200], zero=False)
         .legend(values=sorted(rows.prompts.unique().tolist()), format="d"),
-        tooltip=parts.tooltip(rows, "layer", "dose", "effect", "prompts", "coherence"),
+        tooltip=marks.tooltip(rows, "layer", "dose", "effect", "prompts", "coherence"),
     )
-    chosen = parts.signed(theme.tidy(tuned[["layer", "alpha"]]))
+    chosen = views.signed(tidy(tuned[["layer", "alpha"]]))
     rings = alt.Chart(chosen).mark_point(size=420, color=theme.INK, strokeWidth=2, opacity=1).encode(x, y)
-    chart = alt.layer(dots, *parts.broken_cells(rows, x, y), rings, data=rows)
+    chart = alt.layer(dots, *marks.broken_cells(rows, x, y), rings, data=rows)
     return theme.styled(chart.properties(width=theme.WIDTH, height=max(190, 24 * rows.dose.nunique())))
 
 

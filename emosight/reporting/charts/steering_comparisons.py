@@ -10,7 +10,8 @@ from emosight.analysis.steering import changes, comparisons
 from emosight.analysis.steering.profiles import Profile, profiles
 from emosight.core.errors import EmosightError
 from emosight.reporting import theme
-from emosight.reporting.charts import steering_parts as parts
+from emosight.reporting.charts import marks
+from emosight.reporting.tables import tidy
 
 _ODD = "Change in score in the steered direction"
 _RAISED = "Change in score as the steered axis rises"
@@ -21,7 +22,7 @@ def calibrated(relative: xr.Dataset, raw: xr.Dataset) -> alt.TopLevelMixin:
     sweeps = {"relative": _first(relative), "raw": _first(raw)}
     doses = comparisons.matched_doses(*sweeps.values())
     lines = [_curve(sweep, doses[unit], f"{unit} dose {doses[unit]:g}") for unit, sweep in sweeps.items()]
-    return _curves(pd.concat(lines), theme.layer_axis())
+    return _curves(pd.concat(lines), marks.layer_axis())
 
 
 def architectures(models: Mapping[str, xr.Dataset]) -> alt.TopLevelMixin:
@@ -38,22 +39,22 @@ def cross_effects(scored: xr.Dataset, controls: xr.Dataset | None = None) -> alt
     if len(axes) < 2:
         raise EmosightError("Cross effects need a sweep of two directions, and a scorer for each.")
     cross = comparisons.cross_effects(axes, controls)
-    rows = theme.tidy(cross)
+    rows = tidy(cross)
     rows = rows.assign(panel=rows.scored + " score", row="steering " + rows.steered)
     y = alt.Y("row:N", title=None, sort=None)
-    marks = parts.dots_with_intervals(
+    dots = marks.dots_with_intervals(
         y,
         _RAISED,
         "effect",
-        color=theme.colour("steered", rows.steered).legend(None),
-        tooltip=parts.tooltip(rows, "steered", "scored", "effect", "low", "high", "share", "net"),
+        color=marks.colour("steered", rows.steered).legend(None),
+        tooltip=marks.tooltip(rows, "steered", "scored", "effect", "low", "high", "share", "net"),
     )
     if "expected" in cross:
         crossed = alt.Chart().transform_filter(alt.datum.steered != alt.datum.scored)
-        marks += crossed.mark_tick(color=theme.INK, thickness=2, size=22).encode(
+        dots += crossed.mark_tick(color=theme.INK, thickness=2, size=22).encode(
             alt.X("expected:Q", title=_RAISED), y
         )
-    chart = alt.layer(marks, data=rows).properties(width=theme.PANEL_WIDTH, height=alt.Step(48))
+    chart = alt.layer(dots, data=rows).properties(width=theme.PANEL_WIDTH, height=alt.Step(48))
     return theme.styled(chart.facet(column=alt.Column("panel:N", title=None, sort=list(rows.panel.unique()))))
 
 
@@ -65,14 +66,14 @@ def _first(scored: xr.Dataset) -> Profile:
 
 def _curve(profile: Profile, alpha: float, name: str) -> pd.DataFrame:
     cells = profile.cells.assign(coherence=changes.coherence(profile.scores).min("sign"))
-    rows = theme.tidy(cells.sel(alpha=alpha))
+    rows = tidy(cells.sel(alpha=alpha))
     return rows.assign(sweep=name, depth=rows.layer / profile.last)
 
 
 def _curves(rows: pd.DataFrame, x: alt.X) -> alt.TopLevelMixin:
     y = alt.Y("estimate:Q", title=_ODD)
-    details = parts.tooltip(rows, "sweep", "layer", "relative_dose", "estimate", "low", "high", "coherence")
-    colour = theme.colour("sweep", rows.sweep).legend(columns=2)
-    lines = theme.line_with_band(x, y, colour, tooltip=details)
-    chart = alt.layer(theme.reference_line(y=0), lines, *parts.broken_cells(rows, x, y), data=rows)
+    details = marks.tooltip(rows, "sweep", "layer", "relative_dose", "estimate", "low", "high", "coherence")
+    colour = marks.colour("sweep", rows.sweep).legend(columns=2)
+    lines = marks.line_with_band(x, y, colour, tooltip=details)
+    chart = alt.layer(marks.reference_line(y=0), lines, *marks.broken_cells(rows, x, y), data=rows)
     return theme.styled(chart.properties(width=theme.WIDTH, height=theme.HEIGHT))

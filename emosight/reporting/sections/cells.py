@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from emosight.core.folder import StudyFolder
-from emosight.reporting.results import current_effects
 from emosight.reporting.sections.blocks import Block, Table
-from emosight.reporting.theme import tidy
+from emosight.reporting.sweeps.stored import current_effects
+from emosight.reporting.tables import tidy
 
 _PLACE = ("direction", "scorer", "layer", "alpha", "sign")
 _VALUES = ("effect", "low", "high", "p_value", "significant", "coherence", "absolute", "baseline")

@@ -6,9 +6,9 @@ import pandas as pd
 import xarray as xr
 
 from emosight.core.folder import StudyFolder
-from emosight.reporting.featured import RULE
-from emosight.reporting.generations import generations
 from emosight.reporting.sections.blocks import Block, Table
+from emosight.reporting.sweeps.featured import RULE
+from emosight.reporting.sweeps.generations import generations
 
 SHOWN = 4
 

@@ -7,6 +7,7 @@ from emosight.core.provenance import settings_of
 from emosight.reporting import theme
 from emosight.reporting.charts import search as charts
 from emosight.reporting.sections.blocks import Block, Figure, Table
+from emosight.reporting.tables import tidy
 
 _COLUMNS = {
     "sign": "Steering",
@@ -33,7 +34,7 @@ def choosing_a_layer(folder: StudyFolder) -> Iterator[Block]:
         )
     if (tuned := folder.get("tune")) is not None:
         chart, judging = charts.tune(tuned), int(tuned["held_out"].sum())
-        rows = theme.tidy(tuned[list(_COLUMNS)[1:]])[list(_COLUMNS)]
+        rows = tidy(tuned[list(_COLUMNS)[1:]])[list(_COLUMNS)]
         yield Table(
             "tuned",
             "The strongest coherent settings",

@@ -11,12 +11,12 @@ from emosight.analysis.steering.comparisons import asked, child_sweeps
 from emosight.analysis.steering.profiles import profiles, studied_directions, with_axes
 from emosight.core.folder import StudyFolder
 from emosight.core.provenance import settings_of
-from emosight.reporting import theme
 from emosight.reporting.charts import steering, steering_checks, steering_comparisons
-from emosight.reporting.charts.steering_parts import one_view
-from emosight.reporting.featured import RULE, featured_cell
-from emosight.reporting.results import current_effects
+from emosight.reporting.charts.views import one_view
 from emosight.reporting.sections.blocks import Block, Figure, Table
+from emosight.reporting.sweeps.featured import RULE, featured_cell
+from emosight.reporting.sweeps.stored import current_effects
+from emosight.reporting.tables import tidy
 
 MOST_DIRECTIONS = 4
 """Of a sweep's directions, this many get charts of their own."""
@@ -39,7 +39,7 @@ def sweep_effects(folder: StudyFolder) -> Iterator[Block]:
     )
     by_layer = found.sizes["layer"] > 1
     for name, stem, of in _directions(studied_directions(found)):
-        layer, alpha = featured_cell(theme.tidy(one_view(found, name, None)[["effect", "coherence"]]))
+        layer, alpha = featured_cell(tidy(one_view(found, name, None)[["effect", "coherence"]]))
         cell = f"the featured cell (layer {layer}, dose {alpha:g})"
         if by_layer:
             chart = steering.layer_profile(found, direction=name)
@@ -125,7 +125,7 @@ def _directions(names: list[str]) -> Iterator[tuple[str, str, str]]:
 
 
 def _windows(windows: xr.Dataset, name: str, stem: str, of: str) -> Iterator[Block]:
-    rows = theme.tidy(one_view(windows, name, None))
+    rows = tidy(one_view(windows, name, None))
     yield Figure(
         f"windows{stem}",
         f"Causal windows{of}",

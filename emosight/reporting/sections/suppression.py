@@ -13,6 +13,7 @@ from emosight.reporting.charts import damping as charts
 from emosight.reporting.sections.blocks import Block, Figure, Table
 from emosight.reporting.sections.samples import SHOWN
 from emosight.reporting.sections.steering import MOST_DIRECTIONS
+from emosight.reporting.tables import tidy
 
 _RANGES = {
     "sign": "Prompts",
@@ -59,7 +60,7 @@ def suppression(folder: StudyFolder) -> Iterator[Block]:
         charts.suppression_cost(found),
     )
     own = found.isel(arm=found.kind.values == "own").sel(scorer=primary_scorer(found, found.direction.item()))
-    rows = theme.tidy(own[list(_RANGES)])[list(_RANGES)]
+    rows = tidy(own[list(_RANGES)])[list(_RANGES)]
     rows = rows.assign(sign=rows.sign.map(theme.SIGN_NAMES)).rename(columns=_RANGES)
     caption = "The share is given only where the unsuppressed replies clearly have their prompts' sign."
     yield Table("suppression_ranges", "Each range", caption, rows)
@@ -83,7 +84,7 @@ def behaviour(folder: StudyFolder) -> Iterator[Block]:
             f"over {found.sizes['item']:,} questions.",
             charts.behaviour(found, direction=name),
         )
-    rows = theme.tidy(found[list(_CELLS)[3:]])
+    rows = tidy(found[list(_CELLS)[3:]])
     yield Table(
         "behaviour_cells",
         "Each dose",

@@ -8,7 +8,7 @@ import xarray as xr
 
 from emosight.analysis.steering.changes import COHERENT
 from emosight.core.text import printable
-from emosight.reporting.generations import Generations
+from emosight.reporting.sweeps.generations import Generations
 
 BUDGET_BYTES = 4_000_000
 """Of generations in one page, so that it can be mailed and opens at once."""

@@ -3,12 +3,10 @@
 from itertools import combinations
 from typing import Any
 
-import xarray as xr
-
-from emosight.analysis.steering.effects import effects
 from emosight.core.errors import EmosightError
 from emosight.core.folder import RESULTS, StudyFolder
 from emosight.core.provenance import require_same_model
+from emosight.reporting.sweeps.stored import sweep_file
 
 
 def present(folder: StudyFolder) -> dict[str, Any]:
@@ -38,14 +36,3 @@ def facts(study: StudyFolder) -> dict[str, str]:
     }
     named = {"Models" if len(models) > 1 else "Model": ", ".join(models)} if models else {}
     return named | {name: f"{count:,}" for name, count in counts.items() if count}
-
-
-def sweep_file(folder: StudyFolder) -> str | None:
-    """The name of the result that holds the folder's generations: scored if they have been."""
-    return next((name for name in ("scored", "sweep") if "text" in present(folder).get(name, ())), None)
-
-
-def current_effects(folder: StudyFolder) -> xr.Dataset | None:
-    """The folder's effects or, if it has none, those of its scores."""
-    stored, scored = folder.get("effects"), folder.get("scored")
-    return effects(scored) if stored is None and scored is not None else stored

@@ -1,5 +1,6 @@
 """The report: one HTML file that needs no network, with its figures beside it."""
 
+import shlex
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,12 +12,15 @@ from emosight.analysis.verdicts.verdict import Outcome
 from emosight.core.files import replacing
 from emosight.core.folder import StudyFolder
 from emosight.core.text import file_stem
-from emosight.reporting import explorer, figures, methods, tables, theme
-from emosight.reporting.generations import generations
-from emosight.reporting.results import check, facts
-from emosight.reporting.scrubber import scrubber
+from emosight.reporting import theme
+from emosight.reporting.methods import paragraph
+from emosight.reporting.page import explorer, figures, table_view
+from emosight.reporting.page.contents import check, facts, present
+from emosight.reporting.page.scrubber import scrubber
 from emosight.reporting.sections import SECTIONS
 from emosight.reporting.sections.blocks import Block, Figure
+from emosight.reporting.sweeps.generations import generations
+from emosight.reporting.tables import tidy
 from emosight.reporting.templating import render
 
 _COLOURS = dict(zip(("negative", "none", "positive"), theme.DIVERGING, strict=True)) | {
@@ -33,7 +37,7 @@ class _Item:
     title: str
     caption: str
     drawing: figures.Drawing | None
-    table: tables.TableView | None
+    table: table_view.TableView | None
 
 
 def report(folder: str | Path) -> Path:
@@ -57,8 +61,8 @@ def report(folder: str | Path) -> Path:
         sweeps=explorer.payloads([sweep for part in study.walk() if (sweep := generations(part))]),
         circumplexes=circumplexes,
         sections=sections,
-        methods=methods.paragraphs(study),
-        command=methods.command(study),
+        methods={part.label: paragraph(part, results) for part in study.walk() if (results := present(part))},
+        command=study.notes.get("command") or f"emosight report {shlex.quote(str(study.path))}",
         colours=_COLOURS,
         vega=figures.runtime() if drawings or circumplexes else "",
     )
@@ -83,14 +87,14 @@ def _item(block: Block, label: str) -> _Item:
     stem = ".".join(file_stem(name) for name in (label, block.name) if name)
     if isinstance(block, Figure):
         return _Item(stem, block.title, block.caption, figures.draw(block.chart), None)
-    return _Item(stem, block.title, block.caption, None, tables.view(block.rows))
+    return _Item(stem, block.title, block.caption, None, table_view.view(block.rows))
 
 
 def _verdicts(study: StudyFolder) -> dict[str, Any]:
-    rows = theme.tidy(verdicts(study))
+    rows = tidy(verdicts(study))
     counts = Counter(rows["verdict"])
     return {
         "verdicts": {label: part.to_dict("records") for label, part in rows.groupby("study", sort=False)},
         "tally": [f"{counts[outcome]} {outcome}" for outcome in get_args(Outcome) if counts[outcome]],
-        "verdict_table": tables.view(rows),
+        "verdict_table": table_view.view(rows),
     }

@@ -1,14 +1,12 @@
-"""What the charts of a sweep share: picking a slice of a result, and marks for its cells."""
+"""The slice of a result that a chart shows, and the words that name it."""
 
 import re
-from functools import partial
 from typing import Any
 
 import altair as alt
 import pandas as pd
 import xarray as xr
 
-from emosight.analysis.steering.changes import COHERENT, coherent_enough
 from emosight.analysis.steering.profiles import primary_scorer, studied_directions, with_axes
 from emosight.core.errors import EmosightError, suggestion
 from emosight.core.provenance import settings_of
@@ -51,35 +49,3 @@ def short(scorer: str) -> str:
 
 def signed(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(steering=rows.sign.map(theme.SIGN_NAMES), dose=rows.sign * rows.alpha + 0.0)
-
-
-def by_sign(rows: pd.DataFrame) -> alt.Color:
-    return theme.colour("steering", rows.steering, theme.SIGNS, "Steering")
-
-
-def tooltip(rows: pd.DataFrame, *fields: str) -> list[alt.Tooltip]:
-    """Of those `fields` that the rows have."""
-    return [
-        alt.Tooltip(f"{name}:Q", format=".3~f") if rows[name].dtype.kind == "f" else alt.Tooltip(f"{name}:N")
-        for name in fields
-        if name in rows
-    ]
-
-
-def broken_cells(rows: pd.DataFrame, x: alt.X, y: alt.Y) -> list[alt.Chart]:
-    """A layer of crosses over the cells that are too incoherent for a finding, if there are any."""
-    broken = rows[~coherent_enough(rows.coherence)].assign(mark=f"under {COHERENT:.0%} coherent")
-    cross = alt.Shape("mark:N", title=None).scale(range=["M-1,-1L1,1M-1,1L1,-1"])
-    marks = alt.Chart(broken).mark_point(color=theme.INK, size=60, strokeWidth=1.5, opacity=1)
-    return [] if broken.empty else [marks.encode(x, y, cross)]
-
-
-def dots_with_intervals(y: alt.Y, title: str, value: str = "estimate", **encoding: Any) -> Any:
-    """A dot on a line from `low` to `high` in each row, beside a line at zero."""
-    base = alt.Chart().encode(y=y, **encoding)
-    x = partial(alt.X, title=title, axis=alt.Axis(tickCount=4))
-    return alt.layer(
-        theme.reference_line(x=0),
-        base.mark_rule(strokeWidth=2).encode(x=x("low:Q"), x2="high:Q"),
-        base.mark_circle(size=70, opacity=1).encode(x=x(f"{value}:Q")),
-    )

@@ -7,9 +7,9 @@ import xarray as xr
 
 from emosight.core.folder import StudyFolder
 from emosight.core.provenance import settings_of
-from emosight.reporting.featured import featured_cell
-from emosight.reporting.results import current_effects, sweep_file
-from emosight.reporting.theme import tidy
+from emosight.reporting.sweeps.featured import featured_cell
+from emosight.reporting.sweeps.stored import current_effects, sweep_file
+from emosight.reporting.tables import tidy
 
 _SCORED = ("score", "baseline_score", "coherent", "baseline_coherent")
 _STATISTICS = ("effect", "low", "high", "significant", "coherence")

@@ -1,0 +1,1 @@
+"""A folder's sweep, as the sections and the explorer read it."""
