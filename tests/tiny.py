@@ -88,12 +88,15 @@ def tokenizer(template=TEMPLATE):
     )
 
 
-def save(folder, family="llama", seed=0, template=TEMPLATE, **overrides):
+def save(folder, family="llama", seed=0, template=TEMPLATE, uneven=False, **overrides):
     """Its generation settings sample and penalise, which emosight must ignore; its many stop tokens end rows early."""
     model_type, settings = FAMILIES[family]
     torch.manual_seed(seed)
     config = transformers.AutoConfig.for_model(model_type, **settings | overrides)
     module = transformers.AutoModelForCausalLM.from_config(config)
+    if uneven:  # new models have gains of 1 and biases of 0, which would hide a mix-up among them
+        for vector in (parameter for parameter in module.parameters() if parameter.ndim == 1):
+            vector.data += 0.3 * torch.randn_like(vector)
     module.generation_config = transformers.GenerationConfig(
         do_sample=True, temperature=0.6, top_k=5, repetition_penalty=1.5, eos_token_id=[EOS, *range(360, 384)]
     )

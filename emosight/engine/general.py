@@ -3,8 +3,10 @@
 It serves any decoder, and NDIF.
 """
 
+import gc
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import nnsight
@@ -77,20 +79,37 @@ def _listening(work: Generate, width: int) -> tuple[Callable[[torch.Tensor], Non
     return values.append, [ended]
 
 
+@contextmanager
+def freeing() -> Iterator[None]:
+    """Frees a trace's logits and cache as it ends: nnsight leaves the frames that hold them in reference cycles.
+
+    While the collector waits, those cycles stay in its youngest generation, which it clears in microseconds.
+    """
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.collect(0)
+        if was_enabled:
+            gc.enable()
+
+
+@freeing()
 def trace_forward(
-    model: Any, body: Callable[..., Any], inputs: Inputs, job: traces.Job, backend: Any = None
+    model: Any, body: Callable[..., Any], inputs: Inputs, job: traces.Job
 ) -> dict[str, torch.Tensor]:
     """One pass, which ends as soon as `body` has what it needs."""
-    with model.trace(**inputs, backend=backend) as tracer:
+    with model.trace(**inputs) as tracer:
         result = nnsight.save(body(model, job))
         tracer.stop()
     return result
 
 
-def trace_generation(model: Any, inputs: Inputs, job: traces.Job, backend: Any = None) -> dict[str, Any]:
+def trace_generation(model: Any, inputs: Inputs, job: traces.Job) -> dict[str, Any]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".* was never reached")  # every row stopped early
-        with model.trace(fn="generate", backend=backend) as tracer:
+        with model.trace(fn="generate") as tracer:
             result = nnsight.save({"finite": [], "value": []})
             with tracer.invoke(**inputs):
                 traces.steer_generation(model, tracer, job, result)

@@ -12,10 +12,10 @@ from nnsight import NNsight
 
 from emosight.core.errors import EmosightError
 from emosight.core.settings.engine import LoadSettings
-from emosight.engine import batching, general, hardware
+from emosight.engine import batching, general, hardware, heap
 from emosight.engine.architecture import Architecture
 from emosight.engine.checkpoint import Checkpoint
-from emosight.engine.fast import attention, loop, modules
+from emosight.engine.fast import attention, block, loop, norms, products
 from emosight.engine.work import Forward, Generate, Likelihood, Results, Work
 
 GIB = 2**30
@@ -36,10 +36,11 @@ class LocalBackend:
         self._packs = (
             self._on_cpu
             and architecture.packable
-            and modules.can_pack(self.dtype)
+            and products.can_pack(self.dtype)
             and 2 * self._weight_bytes < 0.5 * self._memory
         )
         self._model: Any = None
+        self._heap: object = None
 
     @property
     def provenance(self) -> dict[str, str]:
@@ -58,7 +59,7 @@ class LocalBackend:
         return int(self._weight_bytes * (1 + self._packs) + room), 0
 
     def unload(self) -> None:
-        self._model = None
+        self._model = self._heap = None
         gc.collect()
         torch.cuda.empty_cache()
 
@@ -88,7 +89,7 @@ class LocalBackend:
             return list(batching.by_padded_size(lengths, self._pass_tokens(work)))
         room = self._room(min(map(hardware.free_memory, self.devices)) * len(self.devices))
         # A CPU is saturated by a few hundred rows, and a batch is what a crash can lose.
-        most_rows = min(max(18_432 // work.steps, 128), 512) if self._on_cpu else 4096
+        most_rows = min(max(24_576 // work.steps, 128), 512) if self._on_cpu else 4096
         costs = np.maximum(self._row_bytes(work), room / most_rows)
         if self.architecture.packable:
             return batching.evenly(costs, room)
@@ -114,7 +115,8 @@ class LocalBackend:
             with torch.inference_mode():
                 if architecture.packable:
                     return loop.generate(model, architecture, work, self._pass_tokens(work))
-                traced = general.trace_generation(model, *general.prepare_generation(architecture, work))
+                with general.freeing():
+                    traced = general.trace_generation(model, *general.prepare_generation(architecture, work))
             return general.generation_results(work, traced)
         assert isinstance(work, Forward)
         with torch.inference_mode(not work.gradients):
@@ -137,10 +139,13 @@ class LocalBackend:
             options["attn_implementation"] = "eager"
         with torch.inference_mode(False):
             module = self.checkpoint.weights(**options)
+        if self._on_cpu:
+            self._heap = heap.reserve(2 * GIB + self._packs * self._weight_bytes)
         if self._packs:
-            modules.pack_products(module)
+            products.pack_products(module)
+            block.fuse_blocks(module, self.architecture.blocks)
         elif self.architecture.packable and all(map(hardware.runs_triton, self.devices)):
-            modules.fuse_norms(module)
+            norms.fuse_norms(module)
         self._model = NNsight(module)
 
     def _room(self, free: int) -> float:

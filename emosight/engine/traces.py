@@ -34,7 +34,7 @@ def residual_stream(model: Any, job: Job) -> Iterator[tuple[int, Tensor]]:
         # Every block is handed this one list, so the positions can grow with the tokens.
         angles = list(model.get(job["rotary"]).output)
         model.get(job["rotary"]).output = angles
-    for point in sorted({*edits, *job.get("points", ())}):
+    for point in sorted({*edits, *forks, *job.get("points", ())}):
         module, side = (
             (blocks[point - 1], "output") if point else (model.get(job["entry"][0]), job["entry"][1])
         )
@@ -42,8 +42,8 @@ def residual_stream(model: Any, job: Job) -> Iterator[tuple[int, Tensor]]:
         hidden = value if isinstance(value, Tensor) else value[0]
         if point in forks:
             hidden, *angles[:] = (torch.cat([x, x[forks[point].to(x.device)]]) for x in (hidden, *angles))
-        if point in edits:
-            for edit in edits[point]:
+        if point in edits or point in forks:
+            for edit in edits.get(point, ()):
                 hidden = intervene(hidden, job["vectors"], edit)
             setattr(module, side, hidden if isinstance(value, Tensor) else (hidden, *value[1:]))
         if point in job.get("points", ()):
@@ -109,7 +109,8 @@ def next_token(model: Any, job: Job) -> dict[str, Tensor]:
     read = gauge(model, job)
     scores = _perturb(_logits(model, job), job["temperature"], job["streams"], job["step"])
     # Two short searches, since argmax over the whole vocabulary is ten times slower than amax.
-    groups = scores.unflatten(-1, (-1, 128 if scores.shape[-1] % 128 == 0 else 1))
+    size = scores.shape[-1]
+    groups = scores.unflatten(-1, (-1, min(size & -size, 512)))
     best, group = groups.amax(-1).max(-1)
     within = groups[torch.arange(len(group), device=group.device), group].argmax(-1)
     return read | {"token": group * groups.shape[-1] + within, "finite": best.isfinite()}

@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 
 import emosight as es
 from emosight.engine import traces
-from emosight.engine.fast import cache, loop, shelf
+from emosight.engine.fast import cache, loop, shelf, summing
 from emosight.study.generation import stream_of
 
 VALENCE = tiny.directions().sel(direction="valence")
@@ -21,7 +21,7 @@ def load(family="llama"):
     return es.load(tiny.folder(family), dtype="float32", device="cpu")
 
 
-@pytest.mark.parametrize("kind", [shelf.Shelf, shelf.SummingShelf])
+@pytest.mark.parametrize("kind", [shelf.DenseShelf, summing.SummingShelf])
 def test_long_uneven_prompts_and_long_texts_equal_the_reference(kind, monkeypatch):
     """Enough rows and spread for several shelves, bands and passes, and for the cache to grow."""
     monkeypatch.setattr(cache, "shelf_for", lambda device: kind)

@@ -7,7 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from emosight.engine.fast.shelf import shelf_for
+from emosight.engine.fast.shelf import DenseShelf, Shelf
+from emosight.engine.fast.summing import SummingShelf
+
+
+def shelf_for(device: torch.device) -> type[Shelf]:
+    on_x86 = device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    return SummingShelf if on_x86 else DenseShelf
 
 
 class Cache:
@@ -35,8 +41,9 @@ class Cache:
             shelf.retain(alive)
 
     def attend(self, block: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+        query = query.unflatten(1, (key.shape[1], -1))
         if len(self.shelves) == 1:
-            return self.shelves[0].attend(block, query, key, value, scale)
+            return self.shelves[0].attend(block, query, key, value, scale).flatten(1, 2)
         sizes = [len(shelf.rows) for shelf in self.shelves]
         pieces = zip(self.shelves, query.split(sizes), key.split(sizes), value.split(sizes), strict=True)
-        return torch.cat([shelf.attend(block, q, k, v, scale) for shelf, q, k, v in pieces])
+        return torch.cat([shelf.attend(block, q, k, v, scale) for shelf, q, k, v in pieces]).flatten(1, 2)

@@ -1,6 +1,5 @@
 """The fast loop: one trace for each forward pass."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from emosight.engine.architecture import Architecture
 from emosight.engine.batching import by_new_tokens
 from emosight.engine.fast.cache import Cache
 from emosight.engine.fast.tree import TokenTree
+from emosight.engine.fast.twins import Twins
 from emosight.engine.general import trace_forward
 from emosight.engine.jobs import base_job, compile_edits, streams
 from emosight.engine.work import Forward, Generate, Results, gauge_job
@@ -34,7 +34,7 @@ def generate(model: Any, architecture: Architecture, work: Generate, pass_tokens
     alive, finite = np.ones(len(lengths), bool), np.ones(len(lengths), bool)
     values = work.blank_values()
 
-    rows, edits = cache.rows, None
+    rows, edits, twins = cache.rows, None, Twins(work.rows, architecture.depth)
     chosen = _read_prompts(model, work, job, cache, pass_tokens)
     job |= _on(model.device, gauge_job(work.gauges))
     for step in range(work.steps):
@@ -54,14 +54,18 @@ def generate(model: Any, architecture: Architecture, work: Generate, pass_tokens
             edits = _on(model.device, edits)
         for shelf in cache.shelves:
             shelf.advance()
+        twins.write(tokens[:, step])
+        # A gauge reads every row at its own point.
+        shared = None if work.gauges else twins.shared_pass(rows, cache, model.device)
+        entering = rows[shared.entering] if shared else rows
         inputs = {
-            "input_ids": torch.from_numpy(tokens[rows, step, None]),
-            "position_ids": torch.from_numpy(lengths[rows, None] + step),
+            "input_ids": torch.from_numpy(tokens[entering, step, None]),
+            "position_ids": torch.from_numpy(lengths[entering, None] + step),
             "use_cache": False,
-            "context": cache,
+            "context": shared or cache,
         }
-        body = traces.gauge if last else traces.next_token
-        chosen = trace_forward(model, body, inputs, job | edits | {"step": step + 1})
+        body, this_job = traces.gauge if last else traces.next_token, job | edits | {"step": step + 1}
+        chosen = trace_forward(model, body, inputs, shared.job(this_job) if shared else this_job)
         if work.gauges:
             values[rows, step] = chosen["value"].cpu().numpy()
             finite &= np.isfinite(values[:, step]).all(1) | ~alive
@@ -78,7 +82,7 @@ def _read_prompts(
         rows = [work.rows[i] for i in shelf.rows]
         for span in by_new_tokens(rows, pass_tokens):
             tree = TokenTree(rows[span], model.device, prompts=True)
-            tree.keep = partial(shelf.fill, span)
+            tree.keep = shelf.keeper(span, torch.from_numpy(tree.index).to(model.device))
             ends = {"wanted": torch.from_numpy(tree.index[:, -1]), "streams": streams(rows[span]), "step": 0}
             passes.append(
                 trace_forward(model, traces.next_token, tree.inputs, job | _on(model.device, tree.job | ends))

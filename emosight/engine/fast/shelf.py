@@ -1,47 +1,41 @@
 """The keys and values of rows whose prompts are of like length, and attention over them."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag, pad, scaled_dot_product_attention
+from torch.nn.functional import scaled_dot_product_attention
 
 from emosight.engine.hardware import runs_triton
 
+Keeper = Callable[[int, Tensor, Tensor], None]
+"""Takes a block's number, and the keys and values of a pass over prompts, as (token, head, width)."""
 
-class Shelf:
-    """Tensors are (row, key head, slot, width). The slots between a prompt and the new tokens are masked."""
+
+class Shelf(ABC):
+    """Each row has a slot for each of its tokens. The slots between a prompt and the new tokens are masked."""
 
     def __init__(self, rows: np.ndarray, lengths: np.ndarray, steps: int) -> None:
         self.rows = rows
         self._used = int(lengths.max())
         self._full = self._used + steps
-        self._slots = self._room()
-        in_prompt = torch.arange(self._slots) < torch.from_numpy(lengths)[:, None, None, None]
-        self._mask = torch.where(in_prompt, 0, -torch.inf)
-        self._blocks: dict[int, list[Tensor]] = {}
+        slot = torch.arange(self._full)
+        padding = (slot >= torch.from_numpy(lengths)[:, None, None, None]) & (slot < self._used)
+        self._mask = torch.where(padding, -torch.inf, 0)
 
-    def fill(self, rows: slice, block: int, keys: Tensor, values: Tensor) -> None:
-        if block not in self._blocks:
-            self._blocks[block] = self._empty(values)
-            self._mask = self._mask.to(values)
-        for stored, new in zip(self._blocks[block], (keys, values), strict=True):
-            stored[rows, :, : new.shape[2]] = new
+    @abstractmethod
+    def keeper(self, rows: slice, lanes: Tensor) -> Keeper:
+        """For a pass in which `lanes` lists the tokens of these rows' prompts."""
 
     def advance(self) -> None:
         """Open the slot of the next token."""
-        if self._used == self._slots:
-            self._slots = self._room()
-            self._mask = pad(self._mask, (0, self._slots - self._used), value=-torch.inf)
-            for block in list(self._blocks):
-                self.fill(slice(None), block, *self._blocks.pop(block))
-        self._mask[..., self._used] = 0
         self._used += 1
 
-    def attend(self, block: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-        """One new token a row. Query heads are folded onto their key head, so that the cache is read once."""
-        keys, values = self._blocks[block]
-        keys[:, :, self._used - 1], values[:, :, self._used - 1] = key, value
-        return self._mix(query.unflatten(1, (keys.shape[1], -1)), keys, values, scale).flatten(1, 2)
+    @abstractmethod
+    def attend(self, block: int, queries: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+        """One new token a row. `queries` are (row, key head, group, width), so that the cache is read once."""
 
     def retain(self, alive: np.ndarray) -> None:
         """Drop the other rows, by moving the last ones into their places."""
@@ -57,17 +51,34 @@ class Shelf:
             return x[:count]
 
         self._mask = compact(self._mask)
-        for pair in self._blocks.values():
-            pair[:] = map(compact, pair)
+        self._change_rows(compact)
 
-    def _room(self) -> int:
-        return self._full
+    @abstractmethod
+    def _change_rows(self, change: Callable[[Tensor], Tensor]) -> None: ...
 
-    def _empty(self, like: Tensor) -> list[Tensor]:
-        return [like.new_zeros(len(self.rows), like.shape[1], self._slots, like.shape[3]) for _ in range(2)]
 
-    def _mix(self, queries: Tensor, keys: Tensor, values: Tensor, scale: float) -> Tensor:
-        mask, used = self._mask.to(keys.device), self._used
+class DenseShelf(Shelf):
+    """Keys and values are (row, key head, slot, width), for fused attention kernels."""
+
+    def __init__(self, rows: np.ndarray, lengths: np.ndarray, steps: int) -> None:
+        super().__init__(rows, lengths, steps)
+        self._blocks: dict[int, list[Tensor]] = {}
+
+    def keeper(self, rows: slice, lanes: Tensor) -> Keeper:
+        def keep(block: int, keys: Tensor, values: Tensor) -> None:
+            if block not in self._blocks:
+                shape = (len(self.rows), keys.shape[1], self._full, keys.shape[2])
+                self._blocks[block] = [values.new_zeros(shape), values.new_zeros(shape)]
+                self._mask = self._mask.to(values)
+            for stored, new in zip(self._blocks[block], (keys, values), strict=True):
+                stored[rows, :, : lanes.shape[1]] = along(new, lanes.to(new.device))
+
+        return keep
+
+    def attend(self, block: int, queries: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+        (keys, values), used = self._blocks[block], self._used
+        keys[:, :, used - 1], values[:, :, used - 1] = key, value
+        mask = self._mask.to(keys.device)
         if runs_triton(keys.device):
             from emosight.engine.fast import kernels
 
@@ -76,50 +87,11 @@ class Shelf:
         seen = (keys[:, :, :used], values[:, :, :used], mask[..., :used])
         return scaled_dot_product_attention(queries, *seen, scale=scale)
 
-
-class SummingShelf(Shelf):
-    """For x86 CPUs, where both of attention's products run fastest as weighted sums of a table's rows.
-
-    That is `embedding_bag`, which streams through memory without repacking it. The keys lie transposed for it.
-    """
-
-    _bags: tuple[Tensor, ...] = ()
-
-    def advance(self) -> None:
-        super().advance()
-        self._bags = ()
-
-    def _room(self) -> int:
-        """The keys' empty slots are read too, so they are added as they are needed."""
-        slots = self._used + max(64, self._used // 4)
-        return slots if slots + 16 < self._full else self._full
-
-    def _empty(self, like: Tensor) -> list[Tensor]:
-        rows, heads, width = len(self.rows), like.shape[1], like.shape[3]
-        # NumPy asks for huge pages, which are touched for the first time ten times as fast.
-        memory = np.empty((2, rows, heads, self._slots * width * like.itemsize), np.uint8)
-        keys, values = torch.from_numpy(memory).view(like.dtype).zero_()
-        return [keys.unflatten(-1, (width, -1)).mT, values.unflatten(-1, (-1, width))]
-
-    def _mix(self, queries: Tensor, keys: Tensor, values: Tensor, scale: float) -> Tensor:
-        rows, heads, group, width = queries.shape
-        slots, used = self._slots, self._used
-        if not self._bags:
-            head = torch.arange(rows * heads, dtype=torch.int32).repeat_interleave(group)[:, None]
-            self._bags = tuple(
-                head * n + torch.arange(m, dtype=torch.int32) for n, m in ((width, width), (slots, used))
-            )
-        scores = _sums(keys.mT, self._bags[0], queries).view(rows, heads, group, slots)
-        weights = scores[..., :used].float().mul_(scale).add_(self._mask[..., :used].float()).softmax(-1)
-        return _sums(values, self._bags[1], weights.to(values.dtype)).view_as(queries)
+    def _change_rows(self, change: Callable[[Tensor], Tensor]) -> None:
+        for pair in self._blocks.values():
+            pair[:] = map(change, pair)
 
 
-def _sums(table: Tensor, bags: Tensor, weights: Tensor) -> Tensor:
-    return embedding_bag(
-        bags, table.flatten(0, 2), mode="sum", per_sample_weights=weights.reshape(bags.shape)
-    )
-
-
-def shelf_for(device: torch.device) -> type[Shelf]:
-    on_x86 = device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    return SummingShelf if on_x86 else Shelf
+def along(x: Tensor, lanes: Tensor) -> Tensor:
+    """(token, head, width) to (lane, head, position, width)."""
+    return x.index_select(0, lanes.flatten()).unflatten(0, lanes.shape).transpose(1, 2)

@@ -4,7 +4,7 @@ Rows that open alike share those tokens. An edited row also shares the unedited 
 where its own fork off.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from emosight.engine.fast import bands
+from emosight.engine.fast.shelf import Keeper
 from emosight.engine.jobs import compile_edits
 from emosight.engine.work import Row
 
@@ -27,8 +28,8 @@ class TokenTree:
     ) -> None:
         """With `prompts`, the rows are prompts; otherwise what follows `start` counts as generated."""
         self.device = device
-        self.keep: Callable[[int, Tensor, Tensor], None] | None = None
-        """Is handed each block's keys and values, by row."""
+        self.keep: Keeper | None = None
+        """Is handed each block's keys and values of all tokens. One that has yet to fork has its parent's."""
         texts: dict[tuple[Any, ...], int] = {}
         text_of_row = np.array([
             texts.setdefault(
@@ -71,14 +72,15 @@ class TokenTree:
             "edits": compile_edits(rows, takes_edits, generated > 0, position == 0),
             "forks": {int(p): self._tensor(parent[fork_points == p]) for p in np.unique(cell_points)},
         }
-        self._shared, self._own = self._tensor(shared), self._tensor(self.index)
+        self._numbers = torch.arange(len(place), device=device)
+        self._parents = self._tensor(np.concatenate([np.arange(len(token)), parent]))
         self._bands = bands.cut(lanes, *np.divmod(place, lanes.shape[1]), 64 if device.type == "cpu" else 512)
 
     def attend(self, block: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         key, value = key.contiguous(), value.contiguous()
         if self.keep:
-            by_row = torch.where(self._own < len(key), self._own, self._shared).to(key.device)
-            self.keep(block, _along(key, by_row), _along(value, by_row))
+            source = torch.where(self._numbers < len(key), self._numbers, self._parents).to(key.device)
+            self.keep(block, key.index_select(0, source), value.index_select(0, source))
         grouped = query.contiguous().unflatten(1, (key.shape[1], -1))
         out = torch.empty_like(grouped)
         for band in self._bands:
@@ -87,11 +89,6 @@ class TokenTree:
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)
-
-
-def _along(x: Tensor, lanes: Tensor) -> Tensor:
-    """(token, head, width) to (lane, head, position, width)."""
-    return x.index_select(0, lanes.flatten()).unflatten(0, lanes.shape).transpose(1, 2)
 
 
 def _share_openings(texts: list[tuple[Any, ...]]) -> tuple[np.ndarray, np.ndarray]:
