@@ -16,6 +16,7 @@ from emosight.analysis.fitting.targets import Target, read_targets
 from emosight.analysis.probes.kinds import Split
 from emosight.analysis.probes.task import Task, with_interval
 from emosight.core.errors import EmosightError, suggestion
+from emosight.core.inputs.cells import tidy
 from emosight.core.progress import progress
 from emosight.core.provenance import stamp
 from emosight.core.settings.base import takes
@@ -49,8 +50,8 @@ def fit_readout(acts: xr.Dataset, **options: Any) -> xr.Dataset:
 
 def plan_readout(stimuli: pd.DataFrame, settings: ReadoutSettings) -> list["_Fit"]:
     """Refuses stimuli that no readout can be fitted to."""
-    splits = stimuli.get("split", pd.Series("", stimuli.index)).map(lambda word: str(word).strip().casefold())
-    tested = (splits == settings.test_split.casefold()).to_numpy() & ("split" in stimuli)
+    splits = stimuli.get("split", pd.Series("", stimuli.index)).map(tidy)
+    tested = (splits == tidy(settings.test_split)).to_numpy() & ("split" in stimuli)
     if not tested.any() and settings.test_split not in ("", ReadoutSettings.parse({}).test_split):
         known = suggestion(settings.test_split, splits.unique()) if "split" in stimuli else "There is none."
         raise EmosightError(f"No text has {settings.test_split!r} in the column 'split'. {known}")

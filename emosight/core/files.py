@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+from filelock import BaseFileLock, FileLock, Timeout
 
 from emosight.core.errors import EmosightError
 
@@ -66,6 +67,22 @@ def require_writable(path: str | Path) -> None:
     else:
         return
     raise EmosightError(f"Cannot write {path}: {fault}.")
+
+
+def held_lock(file: Path, output: Path) -> BaseFileLock:
+    """Keeps other runs from `output` until it is released, or the process dies."""
+    lock = FileLock(file, blocking=False)
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise EmosightError(
+            f"Another run is writing {output}. Wait for it, or choose another output."
+        ) from None
+    except OSError as error:
+        cause = "it is a file, not a folder" if output.is_file() and output == file.parent else error.strerror
+        raise EmosightError(f"Cannot write {output}: {cause}.") from error
+    return lock
 
 
 def _remove_abandoned(folder: Path) -> None:

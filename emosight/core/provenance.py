@@ -1,5 +1,6 @@
 """What a result records about where it came from."""
 
+import hashlib
 import json
 from collections.abc import Mapping
 from functools import cache
@@ -37,6 +38,11 @@ def stamp(data: Result, kind: str, source: Mapping[Any, Any], **steps: Mapping[s
         settings=json.dumps(settings),
         **_versions(),
     )
+
+
+def digest(*content: Any) -> str:
+    """A short name for some bytes, texts and numbers. As a hexadecimal number, it fits 64 bits."""
+    return hashlib.sha256(repr(content).encode()).hexdigest()[:15]
 
 
 def settings_of(data: xr.Dataset | xr.DataArray, step: str) -> dict[str, Any]:

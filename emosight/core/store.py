@@ -4,7 +4,6 @@ Appending to netCDF does not survive a kill. So each batch goes into an immutabl
 `out` is assembled from those, and from an earlier `out`, and renamed into place.
 """
 
-import hashlib
 import json
 import shutil
 from collections.abc import Iterator, Mapping
@@ -14,10 +13,9 @@ from typing import Any, Self
 from uuid import uuid4
 
 import xarray as xr
-from filelock import FileLock, Timeout
 
 from emosight.core.errors import EmosightError
-from emosight.core.files import as_path, checksum, replacing, require_writable
+from emosight.core.files import as_path, checksum, held_lock, replacing, require_writable
 from emosight.core.netcdf import read, write
 from emosight.core.provenance import FORMAT, UNKNOWN, name_and_revision
 
@@ -28,9 +26,13 @@ def model_identity(provenance: Mapping[str, Any]) -> dict[str, Any]:
     return {key: provenance[key] for key in ("model_commit", "dtype", "backend")} | named
 
 
-def digest(*content: Any) -> int:
-    """A short name for some content, to use as a key or in an identity."""
-    return int.from_bytes(hashlib.sha256(repr(content).encode()).digest()[:8], signed=True)
+def parts_folder(out: Path) -> Path:
+    return Path(f"{out}.parts")
+
+
+def new_part(out: Path, name: str = "") -> Path:
+    """Where a piece of the work on `out` goes. An earlier result that is moved there counts as one."""
+    return parts_folder(out) / f"part-{name or uuid4().hex}.nc"
 
 
 class Store:
@@ -44,7 +46,7 @@ class Store:
         self, out: str | Path | None, kind: str, identity: Mapping[str, Any], overwrite: bool = False
     ) -> None:
         self.out = None if out is None else as_path(out)
-        self.folder = None if self.out is None else Path(f"{self.out}.parts")
+        self.folder = None if self.out is None else parts_folder(self.out)
         self.kind, self.overwrite = kind, overwrite
         self.identity = json.loads(json.dumps(dict(identity)))
         self._in_memory: list[xr.Dataset] = []
@@ -56,15 +58,7 @@ class Store:
         if self.out is None or self.folder is None:
             return self
         require_writable(self.out)
-        self._lock = FileLock(self.folder / "lock", timeout=0)
-        try:
-            self._lock.acquire()
-        except Timeout:
-            raise EmosightError(
-                f"Another run is writing {self.out}. Wait for it, or choose another output."
-            ) from None
-        except OSError as error:
-            raise EmosightError(f"Cannot write {self.out}: {error.strerror}.") from error
+        self._lock = held_lock(self.folder / "lock", self.out)
         oldest_first = sorted(self.folder.glob("part-*.nc"), key=lambda part: part.stat().st_mtime_ns)
         self._unchecked = [*[self.out] * self.out.exists(), *oldest_first]
         return self
@@ -86,10 +80,10 @@ class Store:
         yield from self._check()
 
     def add(self, part: xr.Dataset) -> None:
-        if self.folder is None:
+        if self.out is None:
             self._in_memory.append(part)
             return
-        file = self._part(uuid4().hex)
+        file = new_part(self.out)
         write(self._marked(part), file)
         self._files.append(file)
 
@@ -113,15 +107,11 @@ class Store:
 
     def _keep(self, result: Path) -> None:
         """Among the parts, named by its content, so that running again and again does not fill the disk."""
-        part = self._part(checksum(result)[:32])
+        part = new_part(result, checksum(result)[:32])
         if part not in self._files:
             with replacing(part) as copy:
                 shutil.copyfile(result, copy)
             self._replaced = [file for file in self._replaced if file != part]
-
-    def _part(self, name: str) -> Path:
-        assert self.folder
-        return self.folder / f"part-{name}.nc"
 
     def _marked(self, data: xr.Dataset) -> xr.Dataset:
         return data.assign_attrs(

@@ -1,7 +1,6 @@
 """Checks the directions that a user passes, and gives their unit vectors, scales and names."""
 
 from collections.abc import Mapping, Sequence
-from hashlib import sha256
 from itertools import product
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from emosight.core.errors import EmosightError
-from emosight.core.provenance import require_same_model
+from emosight.core.provenance import digest, require_same_model
 from emosight.core.settings.layers import resolve_layers
 
 _PER_LAYER = ("norm", "neutral", "neutral_as_found", "neutral_mean")
@@ -104,7 +103,7 @@ def neutral_levels(vectors: xr.DataArray) -> np.ndarray:
     """
     coords = vectors.coords
     as_found = "neutral_as_found" in coords and np.array_equal(
-        coords.get("neutral"), coords["neutral_as_found"]
+        coords.get("neutral", np.nan), coords["neutral_as_found"]
     )
     if as_found or "neutral" not in coords:
         vectors = vectors.drop_vars("neutral", errors="ignore")
@@ -146,10 +145,7 @@ def fingerprints(vectors: xr.DataArray, unit: str) -> dict[str, str]:
     """Of what a dose of 1 adds, for each direction and layer of `unit_vectors`."""
     places = product(names_of(vectors), vectors["layer"].values.tolist())
     table, scales = vectors.values.reshape(-1, vectors.sizes["hidden"]), dose_scales(vectors, unit).ravel()
-    digests = (
-        sha256(vector.tobytes() + scale.tobytes()) for vector, scale in zip(table, scales, strict=True)
-    )
     return {
-        f"the fingerprint of direction {name!r} at layer {layer}": digest.hexdigest()[:12]
-        for (name, layer), digest in zip(places, digests, strict=True)
+        f"the fingerprint of direction {name!r} at layer {layer}": digest(vector.tobytes(), float(scale))
+        for (name, layer), vector, scale in zip(places, table, scales, strict=True)
     }

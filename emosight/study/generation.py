@@ -1,7 +1,5 @@
 """Text written under a list of interventions."""
 
-import hashlib
-import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,14 +9,21 @@ import xarray as xr
 
 from emosight.core.errors import EmosightError
 from emosight.core.inputs.prompts import as_prompts
-from emosight.core.interventions import Edit, Intervention
+from emosight.core.interventions import Intervention
 from emosight.core.provenance import stamp
 from emosight.core.settings.base import takes
 from emosight.core.settings.engine import DecodingSettings
 from emosight.core.settings.monitoring import GenerateSettings
-from emosight.core.vectors import unit_vectors
 from emosight.engine.model import Model, require_model
-from emosight.engine.work import Generate, Results, Row
+from emosight.engine.work import Generate, Results
+from emosight.study.decoding import (
+    compile_interventions,
+    decoding,
+    stream_of,
+    texts_of,
+    tokens_of,
+    with_chat_settled,
+)
 from emosight.study.monitoring.monitors import Monitor, Reading, Stream, source_of
 
 _MONITORING = set(GenerateSettings.model_fields) - set(DecodingSettings.model_fields)
@@ -85,7 +90,7 @@ def _monitored(monitor: Monitor, prompts: list[str], work: Generate, on_token: A
         flagged = monitor.follow(results["value"] + monitor.bias)[1]
         ends = np.where(flagged.any(1), flagged.argmax(1) + 1, work.steps)
         results["n_tokens"] = np.minimum(results["n_tokens"], ends)
-    followed = monitor.dataset("prompt", _tokens_of(results), results["value"])
+    followed = monitor.dataset("prompt", tokens_of(results), results["value"])
     return _written(monitor.model, prompts, results).merge(followed)
 
 
@@ -94,48 +99,3 @@ def _written(model: Model, prompts: list[str], results: Results) -> xr.Dataset:
         {"text": ("prompt", texts_of(model, results)), "n_tokens": ("prompt", results["n_tokens"])},
         {"prompt": np.array(prompts, object)},
     )
-
-
-def compile_interventions(
-    model: Model, interventions: Sequence[Intervention]
-) -> tuple[tuple[Edit, ...], np.ndarray]:
-    """Their edits, and the table of unit vectors that those refer to."""
-    edits: list[Edit] = []
-    table = np.zeros((0, model.hidden), np.float32)
-    for intervention in interventions:
-        if not isinstance(intervention, Intervention):
-            raise EmosightError(
-                f"An intervention is a Steer, Ablate or Clamp, not a {type(intervention).__name__}."
-            )
-        vectors = unit_vectors(intervention.direction, intervention.where, model.provenance, model.hidden)
-        edits += intervention.edits(vectors, len(table))
-        table = np.concatenate([table, vectors.values])
-    return tuple(edits), table
-
-
-def with_chat_settled(model: Model, settings: Any) -> Any:
-    return settings.model_copy(update={"chat": model.tokenizer.uses_chat(settings.chat)})
-
-
-def decoding(model: Model, rows: list[Row], vectors: np.ndarray, settings: DecodingSettings) -> Generate:
-    return Generate(
-        rows=rows,
-        vectors=vectors,
-        steps=settings.max_new_tokens,
-        stop_tokens=() if settings.ignore_eos else model.stop_tokens,
-        temperature=settings.temperature,
-    )
-
-
-def stream_of(seed: int, prompt: str, sample: int = 0) -> int:
-    """Names a row's random draws. Every cell of a prompt and sample gets its baseline's."""
-    digest = hashlib.sha256(json.dumps([seed, prompt, sample]).encode()).digest()
-    return int.from_bytes(digest[:8], signed=True)
-
-
-def texts_of(model: Model, results: Results) -> np.ndarray:
-    return np.array(model.tokenizer.decode(_tokens_of(results)), object)
-
-
-def _tokens_of(results: Results) -> list[list[int]]:
-    return [row[:n] for row, n in zip(results["tokens"].tolist(), results["n_tokens"], strict=True)]

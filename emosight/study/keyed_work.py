@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from emosight.core.store import Store, digest
+from emosight.core.provenance import digest
+from emosight.core.store import Store
 from emosight.core.stored_rows import StoredRows, Tables, side_by_side
 from emosight.engine.model import Model
 from emosight.engine.work import Generate, Likelihood, Results, Work
-from emosight.study.generation import texts_of
+from emosight.study.decoding import texts_of
 
 KEY = "_key"
 """Ends the name of the variable that holds the keys of another's values."""
@@ -60,7 +61,7 @@ def _keys(work: Work) -> list[int]:
     settings = repr(replace(work, rows=(), vectors=work.vectors[:0, :0]))
     vectors = [digest(vector.tobytes()) for vector in work.vectors]
     edits = {
-        edits: digest(*(edit._replace(vector=vectors[edit.vector]) for edit in edits))
+        edits: digest(*((edit._replace(vector=0), vectors[edit.vector]) for edit in edits))
         for edits in {row.edits for row in work.rows}
     }
-    return [digest(settings, row._replace(edits=()), edits[row.edits]) for row in work.rows]
+    return [int(digest(settings, row._replace(edits=()), edits[row.edits]), 16) for row in work.rows]

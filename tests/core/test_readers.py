@@ -249,3 +249,19 @@ def test_signed_prompts_read_the_stimuli_as_pandas_saves_them(tmp_path):
     stimuli.to_csv(tmp_path / "saved.csv")
     signs = es.read_signed_prompts(tmp_path / "saved.csv")["sign"]
     assert signs.tolist() == stimuli["valence"][stimuli["valence"] != 0].tolist()
+
+
+def test_signed_prompts_are_tidied_as_other_prompts_are(tmp_path):
+    (tmp_path / "p.csv").write_text(
+        'prompt,sign\n" Cafe\u0301. ",-1e+00\nCaf\u00e9.,-1\nYes.,+1.00\nNo.,\n', "utf-8"
+    )
+    assert es.read_signed_prompts(tmp_path / "p.csv").values.tolist() == [["Caf\u00e9.", -1], ["Yes.", 1]]
+
+
+def test_emobank_may_have_further_columns_and_a_fault_names_its_row(tmp_path):
+    file, rows = tmp_path / "e.csv", "id,split,V,A,D,text,note\nd_1_2,train,2.5,3,3,Rain.,x\n"
+    file.write_text(rows)
+    assert es.read_emobank(file)[["valence", "group", "note"]].values.tolist() == [[2.5, "d", "x"]]
+    file.write_text(rows + "d_3_4,test,about 3,3,3,Sun.,y\n")
+    with pytest.raises(es.EmosightError, match="e.csv, row 3: v holds numbers"):
+        es.read_emobank(file)

@@ -100,7 +100,7 @@ def test_a_folder_of_other_work_is_refused(recipe, out, tmp_path):
     (mine / "report.html").write_text("mine")
     with pytest.raises(es.EmosightError, match="report.html was not made by a run"):
         es.run(recipe, out=mine)
-    with pytest.raises(es.EmosightError, match="as a folder for results"):
+    with pytest.raises(es.EmosightError, match="it is a file, not a folder"):
         es.run(recipe, out=mine / "report.html")
     assert (mine / "report.html").read_text() == "mine"
 

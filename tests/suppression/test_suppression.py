@@ -13,7 +13,7 @@ import emosight as es
 from emosight.analysis.steering.suppression import suppression_effects
 from emosight.engine.local import LocalBackend
 from emosight.engine.work import Pool, Row
-from emosight.study.generation import compile_interventions
+from emosight.study.decoding import compile_interventions
 
 VALENCE = tiny.directions().sel(direction="valence")
 PROMPTS = pd.DataFrame({"text": ["So good.", "So bad.", "Lovely!", "Plain."], "valence": [1, -1, 1, 0]})

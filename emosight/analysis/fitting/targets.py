@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from emosight.core.errors import EmosightError, suggestion
+from emosight.core.inputs.cells import tidy
 from emosight.core.settings.representation import TargetSettings
 
 SIBLINGS = {"valence": "arousal", "arousal": "valence"}
@@ -83,15 +84,15 @@ def _has(stimuli: pd.DataFrame, name: str) -> bool:
 
 
 def _column(stimuli: pd.DataFrame, name: str) -> pd.Series:
-    columns = {_plain(column): column for column in stimuli.columns}
-    if _plain(name) not in columns:
+    columns = {tidy(column): column for column in stimuli.columns}
+    if tidy(name) not in columns:
         raise EmosightError(f"The stimuli have no column {name!r}. {suggestion(name, stimuli.columns)}")
-    return stimuli[name if name in stimuli else columns[_plain(name)]]
+    return stimuli[name if name in stimuli else columns[tidy(name)]]
 
 
 def _read(stimuli: pd.DataFrame, name: str, settings: TargetSettings) -> Target:
     column = _column(stimuli, name)
-    labels = column.map(_plain, na_action="ignore").astype(object)
+    labels = column.map(tidy, na_action="ignore").astype(object)
     labels = labels.where(labels != "")
     if labels.isna().all():
         raise EmosightError(f"The column {name!r} is empty.")
@@ -132,17 +133,13 @@ def _two_classes(name: str, labels: pd.Series, high: str | None) -> np.ndarray:
         raise EmosightError(
             f"Say which class of {name} is the high end: set high to {ends[0]!r} or {ends[1]!r}."
         )
-    if _plain(high) not in ends:
-        raise EmosightError(f"{name} has no class {high!r}. {suggestion(_plain(high), ends)}")
-    signs = dict.fromkeys(found, 0) | {end: 1 if end == _plain(high) else -1 for end in ends}
+    if tidy(high) not in ends:
+        raise EmosightError(f"{name} has no class {high!r}. {suggestion(tidy(high), ends)}")
+    signs = dict.fromkeys(found, 0) | {end: 1 if end == tidy(high) else -1 for end in ends}
     return labels.map(signs).to_numpy(float)
 
 
 def _given(setting: Any, name: str) -> Any:
     if isinstance(setting, Mapping):
-        return {_plain(key): value for key, value in setting.items()}.get(_plain(name))
+        return {tidy(key): value for key, value in setting.items()}.get(tidy(name))
     return setting
-
-
-def _plain(label: object) -> str:
-    return " ".join(str(label).casefold().split())

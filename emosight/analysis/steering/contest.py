@@ -17,6 +17,11 @@ FEWEST_CONTROLS = 19
 RIVALS = ("random", "shuffled")
 
 
+def outranks(beaten: int, count: int) -> bool:
+    """Whether beating this many of `count` controls is too rare for chance."""
+    return (1 + count - beaten) / (1 + count) <= 1 - RULES.confidence + 1e-12
+
+
 @dataclass(frozen=True)
 class Contest:
     arms: xr.Dataset
@@ -58,11 +63,10 @@ class Contest:
         controls did not get to pick their best layer, so their spread sets a second bar.
         """
         level, rivals = 1 - RULES.confidence, self.rivals(values)
-        rank_p = (1 + self.count - self.beaten(values)) / (1 + self.count)
         centred = rivals - rivals.mean("arm")
         between = centred.mean("prompt").var(ddof=1) - centred.var("prompt", ddof=1).mean() / self.prompts
         fluke = stats.t.isf(level / tries, self.count - 1) * np.sqrt(between.clip(min=0))
-        return bool(rank_p <= level + 1e-12 and self.own(values).mean() > fluke)
+        return outranks(self.beaten(values), self.count) and bool(self.own(values).mean() > fluke)
 
 
 def contests(profile: Profile, controls: xr.Dataset | None) -> dict[str, Contest]:

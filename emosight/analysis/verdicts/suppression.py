@@ -6,8 +6,8 @@ import xarray as xr
 
 from emosight.analysis.intervals import interval_of
 from emosight.analysis.steering import changes
-from emosight.analysis.steering.contest import FEWEST_CONTROLS, Contest
-from emosight.analysis.steering.profiles import RULES, primary_scorer
+from emosight.analysis.steering.contest import FEWEST_CONTROLS, Contest, outranks
+from emosight.analysis.steering.profiles import primary_scorer
 from emosight.analysis.steering.resampling import FEWEST_PROMPTS
 from emosight.analysis.steering.suppression import of_sign, removal
 from emosight.analysis.verdicts.claim import TOO_FEW_PROMPTS, Claim
@@ -80,7 +80,8 @@ def _moves(found: xr.Dataset) -> Verdict:
     odd = interval_of(best, "odd")
     evidence = (
         f"At layer {best.layer.item():g} and dose {best.alpha.item():g}, it moves "
-        f"{figure(odd, '+.3f')} in the steered direction, over {found.sizes['item']} questions, from an unsteered {float(found.baseline):.2f}. "
+        f"{figure(odd, '+.3f')} in the steered direction, over {found.sizes['item']} questions, "
+        f"from an unsteered {float(found.baseline):.2f}. "
         f"Unsteered, the answer listed first gets {float(found.first_listed):.2f}."
     )
     if (best.answered < STILL_ANSWERS * found.baseline_answered).any():
@@ -93,9 +94,8 @@ def _moves(found: xr.Dataset) -> Verdict:
         why = f"A verdict needs {FEWEST_CONTROLS} random directions, and {count} were run."
         return claim.judged("inconclusive", odd, evidence, why)
     beaten = int((abs(found.control_odd).max("layer") < abs(odd.estimate)).sum())
-    stands_out = (1 + count - beaten) / (1 + count) <= 1 - RULES.confidence + 1e-12
     return claim.judged(
-        "supported" if stands_out and best.odd_significant else "inconclusive",
+        "supported" if outranks(beaten, count) and best.odd_significant else "inconclusive",
         odd,
         evidence,
         f"That is more than for {beaten} of {count} random directions.",

@@ -63,14 +63,13 @@ def _copies(texts: Sequence[str]) -> np.ndarray:
 
 def _tf_idf(texts: Sequence[Sequence[str]]) -> tuple[sparse.csr_array, np.ndarray]:
     """Each text's unit vector, and each word's weight."""
-    vocabulary: dict[str, int] = {}
-    rows = [sorted({vocabulary.setdefault(word, len(vocabulary)) for word in text}) for text in texts]
-    columns, lengths = np.concatenate(rows), [len(row) for row in rows]
-    starts = np.cumsum([0, *lengths])
-    rarity = 1 + np.log((1 + len(rows)) / (1 + np.bincount(columns)))
-    weights = rarity[columns]
-    weights /= np.repeat(np.sqrt(np.add.reduceat(weights**2, starts[:-1])), lengths)
-    return sparse.csr_array((weights, columns, starts)), rarity
+    from sklearn.feature_extraction.text import (
+        TfidfVectorizer,  # slow to import, and most readers do not need it
+    )
+
+    vocabulary = list(dict.fromkeys(word for text in texts for word in text))
+    vectorizer = TfidfVectorizer(analyzer=list, binary=True, vocabulary=vocabulary)
+    return sparse.csr_array(vectorizer.fit_transform(texts)), vectorizer.idf_
 
 
 def _likely_pairs(vectors: sparse.csr_array, rarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -18,7 +18,6 @@ from emosight.core.settings.base import takes
 from emosight.core.settings.inputs import PromptSettings, TableSettings
 
 _CLASSES = CLASS_WORDS["valence"] | CLASS_WORDS["arousal"]
-_SIGNS = _CLASSES | {sign + end: float(sign) for sign in ("-1", "0", "1", "+1") for end in ("", ".0", ",0")}
 _WORD = ("word", "emotion", "term")
 QUESTION = ("question", "matching", "other")
 
@@ -33,10 +32,7 @@ def read_word_ratings(source: Any = None, **options: Any) -> pd.DataFrame:
     word = table.column(*_WORD)
     named = {name: column for name in CLASS_WORDS if (column := table.find(name)) is not None}
     others = {str(name): name for name in table.cells if name != word and not table.has_words(name)}
-    scales = {
-        name: table.classes(column, _CLASSES) if table.has_words(column) else table.numbers(column)
-        for name, column in (named or others).items()
-    }
+    scales = {name: _values(table, column) for name, column in (named or others).items()}
     if not scales:
         raise EmosightError(f"{table.source} has no column of ratings, such as valence or arousal.")
     return pd.DataFrame(scales).groupby(pd.Index(table.labels(word), name="word")).mean().reset_index()
@@ -53,7 +49,8 @@ def read_signed_prompts(source: Any = None, *, axis: str = "valence", **options:
     labels = list(dict.fromkeys(["sign", tidy(axis), "valence"]))
     table = _table(source, "emotional_prompts.csv", Columns(texts, labels), settings)
     text = table.column(*texts)
-    signs = np.nan_to_num(table.classes(table.column(*labels[1:], labels[0]), _SIGNS)).astype(int)
+    table = table.trimmed(text) if isinstance(source, str | os.PathLike) else table
+    signs = _signs(table, table.column(*labels[1:], labels[0]))
     frame = pd.DataFrame({"text": pd.Series(table.texts(text), dtype=object), "sign": signs})
     frame = frame[signs != 0].drop_duplicates(ignore_index=True)
     if frame.empty:
@@ -78,6 +75,18 @@ def read_questions(source: Any = None, **options: Any) -> pd.DataFrame:
     if (alike := frame.index[frame["matching"] == frame["other"]]).size:
         raise table.fault(alike[0], "the two answers are the same.")
     return frame.drop_duplicates(ignore_index=True)
+
+
+def _values(table: Table, column: Any) -> np.ndarray:
+    return table.classes(column, _CLASSES) if table.has_words(column) else table.numbers(column)
+
+
+def _signs(table: Table, column: Any) -> np.ndarray:
+    signs = pd.Series(_values(table, column), table.cells.index).fillna(0)
+    if len(ratings := signs[~signs.isin([-1, 0, 1])]):
+        cause = f"unknown {column} label '{ratings.iloc[0]:g}'. Write negative, neutral and positive, or -1, 0 and 1."
+        raise table.fault(ratings.index[0], cause)
+    return signs.to_numpy(int)
 
 
 def _table(source: Any, bundled: str, columns: Columns, settings: TableSettings) -> Table:

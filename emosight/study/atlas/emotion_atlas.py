@@ -16,13 +16,13 @@ from emosight.core.inputs.cells import tidy
 from emosight.core.inputs.labelled import read_word_ratings
 from emosight.core.inputs.prompts import as_prompts
 from emosight.core.inputs.stimuli import as_stimuli, read_stimuli
-from emosight.core.provenance import require, require_same_model, stamp
+from emosight.core.provenance import digest, require, require_same_model, stamp
 from emosight.core.settings.atlas import AtlasSettings, ProfileSettings
 from emosight.core.settings.base import takes
 from emosight.core.settings.engine import DecodingSettings
 from emosight.core.settings.layers import resolve_layers
 from emosight.core.settings.scoring import ScoreSettings
-from emosight.core.store import Store, digest, model_identity
+from emosight.core.store import Store, model_identity
 from emosight.engine.model import Model, require_model
 from emosight.study.atlas.logit_lens import lens
 from emosight.study.extraction import extract

@@ -18,7 +18,7 @@ from emosight.core.settings.base import takes
 from emosight.core.store import Store, model_identity
 from emosight.engine.model import Model, require_model
 from emosight.engine.work import Generate
-from emosight.study.generation import decoding, stream_of, with_chat_settled
+from emosight.study.decoding import decoding, stream_of, with_chat_settled
 from emosight.study.keyed_work import KeyedWork, laid_out
 
 # An emotional and a neutral request, for a chat model (True) and for one that only continues text.

@@ -13,6 +13,7 @@ from emosight.core.settings.base import takes
 from emosight.core.settings.monitoring import TranscriptSettings
 from emosight.engine.model import Model, require_model
 from emosight.engine.work import Pool, Row, Track
+from emosight.study.decoding import with_chat_settled
 from emosight.study.likelihood import continued
 from emosight.study.monitoring.monitors import Monitor, checked_readout, source_of
 
@@ -62,7 +63,7 @@ def monitor(
             raise EmosightError(
                 f"There are {len(texts)} texts but {len(prompts)} prompts. Give one for each."
             )
-        settings = settings.model_copy(update={"chat": model.tokenizer.uses_chat(settings.chat)})
+        settings = with_chat_settled(model, settings)
         rows = continued(model, prompts, texts, settings.chat)
         coords["prompt"] = ("item", np.array(prompts, object))
         for text, row in zip(texts, rows, strict=True):

@@ -6,13 +6,12 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
-
-from filelock import FileLock, Timeout
 
 from emosight.core.errors import EmosightError
-from emosight.core.files import checksum, replacing
+from emosight.core.files import checksum, held_lock, replacing
 from emosight.core.folder import NOTES, StudyFolder
+from emosight.core.settings.engine import GRID_SETTINGS
+from emosight.core.store import new_part, parts_folder
 
 Identity = Mapping[str, Any]
 
@@ -20,7 +19,8 @@ SUMMARIES = ("verdicts.nc", "report.html")
 """Made from all the results, at the end of every run."""
 FREE_TO_CHANGE = {
     *("extract.layers", "extract.pooling"),
-    *("sweep.layers", "sweep.alphas", "sweep.signs", "sweep.samples", "prompts", "scorer versions"),
+    *(f"sweep.{name}" for name in GRID_SETTINGS),
+    *("prompts", "scorer versions"),
     *("suppression.ranges", "suppression.ordinary", "signed_prompts"),
     *("behaviour.layers", "behaviour.alphas", "behaviour.controls", "behaviour.path", "questions"),
 }
@@ -30,16 +30,7 @@ _ALTERED = "has been changed or damaged since the run that made it"
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    lock = FileLock(folder / ".emosight-run.lock", blocking=False)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise EmosightError(
-            f"Another run is writing to {folder}. Wait for it, or choose another folder."
-        ) from None
-    except OSError as error:
-        raise EmosightError(f"Cannot use {folder} as a folder for results: {error.strerror}.") from error
+    lock = held_lock(folder / ".emosight-run.lock", folder)
     try:
         yield
     finally:
@@ -85,7 +76,7 @@ class Ledger:
 
     def _conflict(self, file: str, wanted: Mapping[str, Identity]) -> str | None:
         path, entry = self.folder / file, self.entries.get(file)
-        if not path.exists() and not _parts(path).exists():
+        if not path.exists() and not parts_folder(path).exists():
             return None
         if entry is None:
             return "was not made by a run"
@@ -114,11 +105,11 @@ class Ledger:
         path = self.folder / file
         try:
             if keep_work and path.exists():
-                _parts(path).mkdir(exist_ok=True)
-                path.rename(_parts(path) / f"part-{uuid4().hex}.nc")
+                parts_folder(path).mkdir(exist_ok=True)
+                path.rename(new_part(path))
             path.unlink(missing_ok=True)
-            if not keep_work and _parts(path).exists():
-                shutil.rmtree(_parts(path))
+            if not keep_work and parts_folder(path).exists():
+                shutil.rmtree(parts_folder(path))
         except OSError as error:
             raise EmosightError(f"Cannot replace {path}: {error.strerror}.") from error
         for subfolder in Path(file).parents[:-1]:
@@ -155,7 +146,3 @@ def _stored(path: Path) -> dict[str, dict[str, Any]]:
 
 def _difference(key: str, before: Identity, now: Identity) -> str:
     return f"{key} was {json.dumps(before.get(key))} and is now {json.dumps(now.get(key))}"
-
-
-def _parts(path: Path) -> Path:
-    return path.with_name(f"{path.name}.parts")

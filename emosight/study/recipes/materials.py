@@ -1,7 +1,5 @@
 """What a recipe's steps work with: a model, stimuli, prompts and scorers, each read when first needed."""
 
-import hashlib
-import json
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,10 +11,11 @@ import xarray as xr
 
 from emosight.analysis.fitting.targets import read_targets
 from emosight.core.errors import EmosightError, choose
-from emosight.core.inputs.emobank import emobank_stimuli, is_emobank
+from emosight.core.inputs.emobank import is_emobank, read_emobank
 from emosight.core.inputs.labelled import read_questions, read_signed_prompts, read_word_ratings
 from emosight.core.inputs.prompts import read_prompts
 from emosight.core.inputs.stimuli import read_stimuli
+from emosight.core.provenance import digest
 from emosight.core.settings.layers import resolve_layers
 from emosight.core.store import model_identity
 from emosight.scoring.scorer import Scorer
@@ -42,8 +41,12 @@ class Materials:
     @cached_property
     def stimuli(self) -> pd.DataFrame:
         options = self.tables.table("stimuli").model_dump()
-        table = read_stimuli(input_path(options.pop("path")), **options)
-        return emobank_stimuli(table) if is_emobank(table) else table
+        table = read_stimuli(path := input_path(options.pop("path")), **options)
+        return (
+            read_emobank(path, encoding=options["encoding"], sheet=options["sheet"])
+            if is_emobank(table)
+            else table
+        )
 
     @cached_property
     def prompts(self) -> list[str]:
@@ -155,4 +158,4 @@ class Materials:
 
 
 def _digest(content: Any) -> str:
-    return f"checksum {hashlib.sha256(json.dumps(content, default=str).encode()).hexdigest()[:16]}"
+    return f"checksum {digest(content)}"

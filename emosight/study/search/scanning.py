@@ -27,7 +27,7 @@ from emosight.core.vectors import (
 )
 from emosight.engine.model import Model, require_model
 from emosight.engine.work import Row, Slope
-from emosight.study.generation import with_chat_settled
+from emosight.study.decoding import with_chat_settled
 from emosight.study.likelihood import continued
 from emosight.study.search.continuations import built_in
 

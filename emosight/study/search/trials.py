@@ -12,7 +12,7 @@ from emosight.core.store import Store
 from emosight.core.stored_rows import StoredRows, Tables, side_by_side
 from emosight.engine.model import Model
 from emosight.engine.work import Row
-from emosight.study.generation import texts_of
+from emosight.study.decoding import texts_of
 from emosight.study.judging.scores import score
 from emosight.study.steering.grid import Grid, key_of
 

@@ -23,7 +23,7 @@ from emosight.core.store import Store, model_identity
 from emosight.core.vectors import concepts_of, fingerprints, naming, one_direction, unit_vectors
 from emosight.engine.model import Model, require_model
 from emosight.scoring.scorer import Scorer
-from emosight.study.generation import with_chat_settled
+from emosight.study.decoding import with_chat_settled
 from emosight.study.judging.scorers import check_scorers
 from emosight.study.search.scanning import contrasts_of, scan
 from emosight.study.search.trials import BASELINE, Trials

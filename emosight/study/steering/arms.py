@@ -8,7 +8,8 @@ import xarray as xr
 
 from emosight.analysis.steering.cells import labelled
 from emosight.analysis.steering.profiles import with_axes
-from emosight.core.store import Store, digest
+from emosight.core.provenance import digest
+from emosight.core.store import Store
 from emosight.core.stored_rows import StoredRows, Tables, side_by_side
 from emosight.core.vectors import fingerprints
 from emosight.study.steering.sweeps import sweep
@@ -53,7 +54,7 @@ class Arms(StoredRows):
         vectors = vectors.sel(layer=[place["layer"]])
         options: dict[str, Any] = self.sweeping | {"layers": [place["layer"]], "alphas": [place["alpha"]]}
         pushes = fingerprints(vectors, "raw"), vectors.norm.data.tolist()
-        job = f"{digest(sorted(options.items()), prompts, kinds, pushes):x}"
+        job = digest(sorted(options.items()), prompts, kinds, pushes)
         axes = {"prompt": np.array(self.prompts, object), "sign": options["signs"]}
         axes |= {"sample": range(options["samples"])} if options.get("samples") else {}
         blank = np.empty((len(kinds), *map(len, axes.values())), object)

@@ -16,7 +16,7 @@ from emosight.core.stored_rows import side_by_side
 from emosight.core.vectors import dose_scales, name_array, names_of, naming
 from emosight.engine.model import Model
 from emosight.engine.work import Generate, Row
-from emosight.study.generation import decoding, stream_of
+from emosight.study.decoding import decoding, stream_of
 
 DIMS = ("direction", "layer", "prompt", "alpha", "sign", "sample")
 

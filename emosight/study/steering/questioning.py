@@ -22,7 +22,7 @@ from emosight.core.store import Store, model_identity
 from emosight.core.vectors import dose_scales, fingerprints, unit_vectors
 from emosight.engine.model import Model, require_model
 from emosight.engine.work import Likelihood, Row
-from emosight.study.generation import with_chat_settled
+from emosight.study.decoding import with_chat_settled
 from emosight.study.keyed_work import KeyedWork, laid_out
 from emosight.study.likelihood import continued
 

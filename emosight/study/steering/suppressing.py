@@ -14,16 +14,16 @@ from emosight.analysis.steering.suppression import suppression_effects
 from emosight.core.inputs.labelled import read_signed_prompts
 from emosight.core.inputs.prompts import read_prompts
 from emosight.core.interventions import Ablate, Clamp, Edit
-from emosight.core.provenance import stamp
+from emosight.core.provenance import digest, stamp
 from emosight.core.settings.base import takes
 from emosight.core.settings.layers import resolve_layers
 from emosight.core.settings.scoring import ScoreSettings
 from emosight.core.settings.suppression import SuppressionSettings
-from emosight.core.store import Store, digest, model_identity
+from emosight.core.store import Store, model_identity
 from emosight.core.vectors import as_directions, concepts_of, one_direction
 from emosight.engine.model import Model, require_model
 from emosight.engine.work import Generate, Likelihood
-from emosight.study.generation import compile_interventions, decoding, stream_of, with_chat_settled
+from emosight.study.decoding import compile_interventions, decoding, stream_of, with_chat_settled
 from emosight.study.judging.scorers import check_scorers
 from emosight.study.judging.scores import score
 from emosight.study.keyed_work import KeyedWork, laid_out

@@ -9,17 +9,17 @@ import xarray as xr
 
 from emosight.core.inputs.prompts import as_prompts
 from emosight.core.interventions import point_of
-from emosight.core.provenance import stamp
+from emosight.core.provenance import digest, stamp
 from emosight.core.settings.base import takes
 from emosight.core.settings.engine import GRID_SETTINGS, SweepSettings
-from emosight.core.store import Store, digest, model_identity
+from emosight.core.store import Store, model_identity
 from emosight.core.stored_rows import StoredRows, Tables, side_by_side
 from emosight.core.vectors import fingerprints, unit_vectors
 from emosight.engine.model import Model, require_model
 from emosight.engine.work import Pool, Row
 from emosight.study.cost import Cost, cost_of
+from emosight.study.decoding import texts_of, with_chat_settled
 from emosight.study.extraction import typical_norm
-from emosight.study.generation import texts_of, with_chat_settled
 from emosight.study.steering.grid import Grid, Key, Written, generations_in
 
 
@@ -99,7 +99,7 @@ def _recall(runs: xr.Dataset) -> Tables:
         )
 
 
-def _prompts_key(prompts: np.ndarray) -> int:
+def _prompts_key(prompts: np.ndarray) -> str:
     return digest(sorted(prompts.ravel().tolist()))
 
 
@@ -107,7 +107,7 @@ def _site_norm(model: Model, grid: Grid, encoded: list[Row], stored: StoredRows)
     """The norm that the unsteered prompts have where the doses are added."""
     prompts = _prompts_key(grid.axes["prompt"])
 
-    def measure(keys: list[tuple[int, int]]) -> Iterator[dict[tuple[int, int], float]]:
+    def measure(keys: list[tuple[int, str]]) -> Iterator[dict[tuple[int, str], float]]:
         work = Pool(rows=encoded, points=tuple(point_of(layer, grid.settings.site) for layer, _ in keys))
         norms = typical_norm(model.gather(work, "Measuring norms")["norm"].T, encoded)
         yield dict(zip(keys, norms, strict=True))
