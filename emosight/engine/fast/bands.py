@@ -51,7 +51,8 @@ def _mix(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor, scale: flo
     """Attention with the query heads folded onto their key head, so that keys and values are read once."""
     if keys.device.type == "cpu" and keys.shape[0] * keys.shape[1] > 32:
         # On many short, contiguous blocks, this is twice as fast as the CPU's fused kernel.
-        return torch.add(mask, queries @ keys.mT, alpha=scale).softmax(-1) @ values
+        weights = torch.add(mask.float(), queries @ keys.mT, alpha=scale).softmax(-1)
+        return weights.to(values.dtype) @ values
     return scaled_dot_product_attention(queries, keys, values, mask, scale=scale)
 
 
