@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from nnsight import NNsight
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from emosight.core.errors import EmosightError
 from emosight.core.settings.engine import LoadSettings
@@ -19,6 +20,8 @@ from emosight.engine.fast import attention, block, loop, norms, products
 from emosight.engine.work import Forward, Generate, Likelihood, Results, Work
 
 GIB = 2**30
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+"""All but cuDNN's, which stops to plan for each new shape. Here, nearly every block of a pass has its own."""
 
 
 class LocalBackend:
@@ -101,7 +104,8 @@ class LocalBackend:
     def _attempt(self, work: Work) -> Results | None:
         """The results, or None if memory ran out."""
         try:
-            return self._run_batch(work)
+            with sdpa_kernel(_ATTENTION):
+                return self._run_batch(work)
         except (RuntimeError, MemoryError) as error:
             if not hardware.is_out_of_memory(error):
                 raise
