@@ -170,11 +170,15 @@ def _on_every_scale(
     found = [difference(scale) for scale in profile.scales(scores)]
     evidence = sentence.format(sides.figure(*bounds(found[0])))
     if all(gap.high < NEGLIGIBLE_SHARE for gap in found):
-        return claim.judged("contradicted", found[0], evidence, _NO_CEILING)
+        return claim.judged(
+            "contradicted", found[0], evidence, "Allowing for the scorer's ceiling changes nothing."
+        )
     if all(gap.low > 0 for gap in found):
         side, against = _against_controls(profile, contest)
         return claim.judged("supported" if side else "inconclusive", found[0], evidence, _NO_CEILING, against)
-    clear = found[0].low > 0 or found[0].high < NEGLIGIBLE_SHARE
-    return claim.judged(
-        "inconclusive", found[0], evidence, _CEILING if clear else "The signs could be alike."
-    )
+    why = _CEILING if found[0].low > 0 else "The signs could be alike."
+    if found[0].high < NEGLIGIBLE_SHARE:
+        why = (
+            "But the scorer's ceiling, which leaves one sign less room, could be hiding the true difference."
+        )
+    return claim.judged("inconclusive", found[0], evidence, why)

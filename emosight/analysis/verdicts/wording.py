@@ -41,7 +41,11 @@ class Sides:
         return " to ".join(zero if number(end, self.style) == zero else self.word(end) for end in (low, high))
 
     def figure(self, value: float, low: float, high: float) -> str:
-        return f"{self.word(value)} ({INTERVAL} {self.span(low, high)})"
+        """Where the whole interval lies on the value's side, the word comes once."""
+        span = self.span(low, high)
+        if min(value, low) > 0 or max(value, high) < 0:
+            span = " to ".join(number(end, self.style) for end in sorted((abs(low), abs(high))))
+        return f"{self.word(value)} ({INTERVAL} {span})"
 
 
 def read_from(pooling: str) -> str:
