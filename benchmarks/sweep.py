@@ -78,16 +78,19 @@ def compare(name, shape, arguments):
     if name == "study" and not arguments.no_steering_vectors:
         methods["steering-vectors"] = (peer.steering_vectors,)
     times, texts = {}, {}
+    model.unload()
     for _ in range(arguments.repeats):
-        model.unload()
         model.backend.load()
         for label, (method, *more) in {"emosight": (None,), **methods}.items():
             seconds, texts[label] = timed(method, *work, *more) if method else timed(ours)
             times.setdefault(label, []).append(seconds)
+            model.unload()
     for label, seconds in times.items():
+        runs = ", ".join(
+            f"{t:6.2f} s {t / own:5.2f}x" for t, own in zip(seconds, times["emosight"], strict=True)
+        )
         print(
-            f"{name:13} {model.provenance['dtype']:9} {label:26} {min(seconds):6.2f} s "
-            f"{len(texts[label]) / min(seconds):6.1f} texts/s {min(seconds) / min(times['emosight']):5.2f}x "
+            f"{name:13} {model.provenance['dtype']:9} {label:26} {runs}; "
             f"same text: {np.mean(np.array(texts[label], object) == texts['emosight']):.0%}",
             flush=True,
         )
@@ -100,7 +103,7 @@ if __name__ == "__main__":
     parser.add_argument(
         "--rows", type=int, nargs="+", default=[0, 120], help="hand batching's batch sizes; 0 is all"
     )
-    parser.add_argument("--repeats", type=int, default=1, help="the fastest counts")
+    parser.add_argument("--repeats", type=int, default=2, help="rounds, each with freshly loaded weights")
     parser.add_argument("--no-steering-vectors", action="store_true")
     arguments = parser.parse_args()
     print(machine())
