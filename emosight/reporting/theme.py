@@ -33,6 +33,8 @@ PANEL_WIDTH, PANEL_HEIGHT = 300, 200
 """One of two or three panels in a row."""
 SMALL = 150
 """The side of one small multiple."""
+TYPESET = {"typeset": True}
+"""The `usermeta` of a chart whose words were placed for its width, which the page must then keep."""
 
 _TEXT = {"labelColor": "#444B54", "labelFontSize": 11, "titleColor": INK, "titleFontSize": 12}
 CONFIG = {

@@ -1,6 +1,7 @@
 """The report of a whole study, with every section."""
 
 import json
+import shutil
 import subprocess
 import sys
 
@@ -71,6 +72,27 @@ def test_verdicts_come_first_methods_last_and_every_chart_fits_a_phone(study, vi
     assert sorted(exported) == sorted(f"{stem}.{kind}" for stem in stems for kind in ("png", "svg"))
     expect(page.locator(".chart > svg")).to_have_count(len(stems) + 1, timeout=60_000)
     assert page.evaluate("document.documentElement.scrollWidth") == 390
+    for chart in page.locator(".chart > svg").all():
+        assert chart.locator(".role-axis-title text").count() >= 2
+        assert chart.evaluate("svg => svg.clientWidth / svg.viewBox.baseVal.width") > 0.7  # still legible
+
+
+def test_several_models_verdicts_stand_side_by_side(study, tmp_path, visit, only_sections):
+    only_sections()
+    for name in "abcd":
+        (tmp_path / name).mkdir()
+        shutil.copy(study / "probes.nc", tmp_path / name)
+    shutil.copy(study / "scored.nc", tmp_path / "c")
+    page, verdicts = visit(es.report(tmp_path)), es.verdicts(tmp_path).to_dataframe()
+    expect(page.locator(".overview th")).to_have_text(["Claim", *"abcd"])
+    for statement, rows in verdicts.groupby("statement"):
+        outcomes = dict(zip(rows.study, rows.verdict, strict=True))
+        row = page.locator(".overview tr", has=page.get_by_text(statement, exact=True))
+        expect(row.locator("td")).to_have_text([statement, *(outcomes.get(name, "–") for name in "abcd")])
+    evidence = page.locator("#verdicts details").last.locator("li").first
+    expect(evidence).to_be_hidden()
+    page.locator("#verdicts summary").last.click()
+    expect(evidence).to_be_visible()
 
 
 def test_the_slider_moves_the_circumplex_and_a_hover_reads_a_stimulus(study, visit):

@@ -135,7 +135,9 @@ def _named_dots(shown: xr.Dataset, places: np.ndarray, titles: list[str]) -> alt
     labels = (
         base.mark_text(dy=-8, fontSize=10, color=theme.INK).encode(text="emotion:N").properties(data=named)
     )
-    return theme.styled(alt.layer(dots, labels, data=rows, width=theme.WIDTH, height=_MAP_HEIGHT))
+    return theme.styled(
+        alt.layer(dots, labels, data=rows, width=theme.WIDTH, height=_MAP_HEIGHT, usermeta=theme.TYPESET)
+    )
 
 
 def _with_room(pixels: np.ndarray, widths: np.ndarray) -> list[int]:

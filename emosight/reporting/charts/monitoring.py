@@ -96,7 +96,9 @@ def token_heatmap(monitored: xr.Dataset, *, target: str | None = None) -> alt.To
         data=rows,
         title=title,
     )
-    return theme.styled(chart.properties(width=theme.WIDTH, height=_LINE_HEIGHT * lines))
+    return theme.styled(
+        chart.properties(width=theme.WIDTH, height=_LINE_HEIGHT * lines, usermeta=theme.TYPESET)
+    )
 
 
 def _typeset(one: xr.Dataset) -> Iterator[dict[str, Any]]:

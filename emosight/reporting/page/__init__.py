@@ -1,14 +1,10 @@
 """The report: one HTML file that needs no network, with its figures beside it."""
 
 import shlex
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
 
 from emosight.analysis.steering.staleness import CurrentFolder
-from emosight.analysis.verdicts import verdicts
-from emosight.analysis.verdicts.verdict import Outcome
 from emosight.core.files import replacing
 from emosight.core.folder import StudyFolder
 from emosight.core.text import file_stem
@@ -17,10 +13,10 @@ from emosight.reporting.methods import paragraph
 from emosight.reporting.page import explorer, figures, table_view
 from emosight.reporting.page.contents import check, facts, present
 from emosight.reporting.page.scrubber import scrubber
+from emosight.reporting.page.verdict_view import verdict_views
 from emosight.reporting.sections import SECTIONS
 from emosight.reporting.sections.blocks import Block, Figure
 from emosight.reporting.sweeps.generations import generations
-from emosight.reporting.tables import tidy
 from emosight.reporting.templating import render
 
 _COLOURS = dict(zip(("negative", "none", "positive"), theme.DIVERGING, strict=True)) | {
@@ -57,7 +53,7 @@ def report(folder: str | Path) -> Path:
         title=study.notes.get("title") or study.path.resolve().name,
         notes=study.notes,
         facts=facts(study),
-        **_verdicts(study),
+        **verdict_views(study),
         sweeps=explorer.payloads([sweep for part in study.walk() if (sweep := generations(part))]),
         circumplexes=circumplexes,
         sections=sections,
@@ -88,13 +84,3 @@ def _item(block: Block, label: str) -> _Item:
     if isinstance(block, Figure):
         return _Item(stem, block.title, block.caption, figures.draw(block.chart), None)
     return _Item(stem, block.title, block.caption, None, table_view.view(block.rows))
-
-
-def _verdicts(study: StudyFolder) -> dict[str, Any]:
-    rows = tidy(verdicts(study))
-    counts = Counter(rows["verdict"])
-    return {
-        "verdicts": {label: part.to_dict("records") for label, part in rows.groupby("study", sort=False)},
-        "tally": [f"{counts[outcome]} {outcome}" for outcome in get_args(Outcome) if counts[outcome]],
-        "verdict_table": table_view.view(rows),
-    }

@@ -18,6 +18,9 @@ Section = Callable[[StudyFolder], Iterable[Block]]
 
 # By heading, in the order of the page.
 SECTIONS: dict[str, Section] = {
+    # A study of several sweeps or models is about these
+    "Comparisons": sweep_comparisons,
+    "Checkpoints": training,
     # The representation
     "Probes": decoding,
     "Geometry": shape,
@@ -32,7 +35,4 @@ SECTIONS: dict[str, Section] = {
     "Every cell": every_cell,
     "Suppression": suppression,
     "Behaviour": behaviour,
-    # Comparisons between sweeps and models
-    "Comparisons": sweep_comparisons,
-    "Checkpoints": training,
 }

@@ -43,9 +43,9 @@ def _shape(atlas: xr.Dataset) -> Iterator[Block]:
         "atlas_map",
         f"The map of {count} emotions {at}",
         f"Each vector is the mean over an emotion's texts ({int(atlas.n_texts.sum()):,} in all) and their tokens, less "
-        f"the mean over emotions, with {shown.removed.item()} main components of "
-        f"{atlas.attrs['neutral_texts']:,} neutral texts projected out, at length 1. Names that would overlap "
-        "are left to the tooltips.",
+        f"the mean over emotions, with the main components of "
+        f"{atlas.attrs['neutral_texts']:,} neutral texts ({shown.removed.item()} here) projected out, "
+        "at length 1. Names that would overlap are left to the tooltips.",
         charts.atlas_map(atlas),
     )
     yield Figure(

@@ -45,8 +45,8 @@ def monitoring(folder: StudyFolder) -> Iterator[Block]:
             yield Figure(
                 f"tokens-{target}",
                 f"The {target} of each token",
-                "Read in the passes that wrote the text. The readout was fitted to means over whole texts, so "
-                "single tokens range wider than ratings do. Flagged tokens are underlined.",
+                "The readout was fitted to means over whole texts, so single tokens range wider than ratings do. "
+                "Flagged tokens are underlined.",
                 charts.token_heatmap(monitored, target=target),
             )
         if monitored.sizes["target"] > 1:

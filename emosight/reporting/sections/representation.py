@@ -112,9 +112,9 @@ def _plane(geometry: xr.Dataset) -> Iterator[Block]:
     yield Figure(
         "cosine",
         "The angle between the axes",
-        "Left: sampling noise bends the measured cosine, so the verdict rests on the one without it, shown with its "
-        "95% interval. The grey band holds 95% of label shuffles. Right: the cosine between directions from two "
-        "halves of the stimuli. Where that is near 0, a small angle or a large one means nothing.",
+        "Sampling noise bends the measured cosine, so the verdict rests on the one without it, shown with its "
+        "95% interval. The grey band holds 95% of label shuffles. The second panel is the cosine between "
+        "directions from two halves of the stimuli. Where that is near 0, a small angle or a large one means nothing.",
         shapes.cosine(geometry),
     )
 

@@ -23,8 +23,8 @@ MOST_DIRECTIONS = 4
 
 _CROSSES = f"A cross marks a cell that is under {changes.COHERENT:.0%} coherent."
 _PANELS = (
-    "Left: the scores, with the unsteered baseline dashed and its interval as a grey bar on the axis. "
-    "Right: each prompt's change from its own baseline."
+    "First, the scores, with the unsteered baseline dashed and its interval as a grey bar on the axis. "
+    "Then each prompt's change from its own baseline."
 )
 
 

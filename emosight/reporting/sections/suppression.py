@@ -56,7 +56,8 @@ def suppression(folder: StudyFolder) -> Iterator[Block]:
         "suppression_cost",
         "What it costs in perplexity",
         f"Geometric means with 95% intervals. The ordinary text is {found.sizes['sentence']} bundled everyday "
-        "sentences. Any departure from a greedy reply raises the replies' perplexity, so the left panel is the fairer.",
+        "sentences. Any departure from a greedy reply raises the replies' perplexity, "
+        "so the first panel is the fairer.",
         charts.suppression_cost(found),
     )
     own = found.isel(arm=found.kind.values == "own").sel(scorer=primary_scorer(found, found.direction.item()))
