@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -37,7 +39,7 @@ def tune(model, prompts=PROMPTS, **options):
 
 @pytest.fixture(scope="module")
 def tuned(model):
-    with pytest.warns(UserWarning, match="sign -1 .* only 75% of the held-out"):
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         return tune(model)
 
 
@@ -88,6 +90,14 @@ def test_cells_that_break_on_the_last_prompts_give_way():
     assert chosen.dose.tolist() == [-0.1, 0.1]
 
 
+def test_a_late_layer_that_bears_a_larger_dose_wins_though_the_scan_ranks_it_low():
+    chosen, share = race(
+        lambda _, dose: 2 * dose, lambda rows: (rows.dose.abs() > 0.3) & (rows.layer < 22), 8
+    )
+    assert chosen.dose.tolist() == [-0.8, 0.8]
+    assert share <= 0.15
+
+
 def test_no_coherent_cell_is_an_error():
     with pytest.raises(es.EmosightError, match=r"toward sign \+1.*below 0.1"):
         race(peaked, lambda rows: rows.dose > 0, 8)
@@ -112,6 +122,28 @@ def test_held_out_prompts_meet_only_the_winners(tuned):
     assert {*zip(seen.trial_layer.values, seen.trial_dose.values, strict=True)} == winning | {(-1, 0)}
     assert len(judging) == 4
     assert not tuned.scanned_prompt.isin(judging).any()
+
+
+@pytest.mark.filterwarnings("ignore:The setting for sign")
+def test_text_that_breaks_on_a_held_out_prompt_draws_a_warning(model, tuned, monkeypatch):
+    fragile = tuned.prompt[tuned.held_out].values[0]
+
+    def breaking(runs, score=trials.score, **options):
+        return score(runs, **options).assign(coherent=runs.prompt != fragile)
+
+    monkeypatch.setattr(trials, "score", breaking)
+    with pytest.warns(UserWarning, match=r"sign \+1 .* only 75% of the held-out"):
+        tune(model, signs=1)
+
+
+def test_a_held_out_effect_of_the_wrong_sign_draws_a_warning(model):
+    options = dict(layers=[1], alphas=[0.6], max_new_tokens=6, ignore_eos=True)
+    unsteered = set(es.sweep(model, tiny.directions()[0], PROMPTS, **options).baseline_text.values)
+    with pytest.warns(UserWarning) as caught:
+        found = tune(model, scorers=lambda texts: [text not in unsteered for text in texts], **options)
+    assert (found.effect > 0).all()
+    (message,) = (str(warning.message) for warning in caught if "did not move" in str(warning.message))
+    assert "sign -1" in message and f"{found.effect.sel(sign=-1).item():+.2g}" in message
 
 
 @pytest.mark.filterwarnings("ignore:The setting for sign")

@@ -93,6 +93,7 @@ def tune(
         used["scorers"] = [scorer.name for scorer in loaded]
         result = stamp(result, "tune", vectors.attrs | model.provenance, tune=used)
         _warn_of_broken_text(result)
+        _warn_of_no_gain(result)
         return store.finish(result, holds_all=len(trials.used) == len(trials.known))
 
 
@@ -113,7 +114,7 @@ def races_of(slopes: pd.Series, baselines: pd.Series, judging: int, settings: Tu
     prompts = len(baselines) + judging
     each = settings.budget * len(slopes) * len(alphas) * prompts - prompts / len(signs) - judging
     contenders = slopes.nlargest(affordable_layers(len(slopes), len(alphas), len(baselines), each))
-    return [Race(sign, contenders, alphas, baselines) for sign in signs]
+    return [Race(sign, contenders, alphas, baselines, len(slopes)) for sign in signs]
 
 
 def _measuring(scorers: Any, concept: str) -> list[Scorer]:
@@ -151,5 +152,15 @@ def _warn_of_broken_text(result: xr.Dataset) -> None:
             warnings.warn(
                 f"The setting for sign {sign:+d} was coherent on the prompts that chose it, but on only {share:.0%} "
                 f"of the held-out ones, under the {COHERENT:.0%} wanted. Tune on more prompts, or with smaller alphas.",
+                stacklevel=1,
+            )
+
+
+def _warn_of_no_gain(result: xr.Dataset) -> None:
+    for sign, effect in result["effect"].to_series().items():
+        if sign * effect <= 0:
+            warnings.warn(
+                f"The setting for sign {sign:+d} did not move the held-out prompts that way: its effect on them "
+                f"is {effect:+.2g}. Tune on more prompts, or on prompts whose unsteered text leaves room to move.",
                 stacklevel=1,
             )
