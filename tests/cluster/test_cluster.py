@@ -72,6 +72,24 @@ def test_workers_equal_one_process_and_each_loads_once(cluster, monkeypatch):
     assert cluster.pids("load") == sorted(both * 2)
 
 
+@pytest.mark.filterwarnings("ignore:The setting for sign")
+def test_scan_and_tune_run_on_the_workers(cluster, monkeypatch):
+    def search(**where):
+        model, direction = es.load(tiny.folder()), tiny.directions()[0]
+        options = dict(alphas=[0.3], max_new_tokens=6, max_perplexity_ratio=1e3, max_script_drift=1)
+        options |= dict(scorers=lambda texts: np.sin(list(map(len, texts))), ignore_eos=True)
+        days = [f"Day {i}" for i in range(8)]
+        return es.scan(model, direction, PROMPTS, **where), es.tune(
+            model, direction, days, **options, **where
+        )
+
+    alone = search()
+    monkeypatch.delattr(Checkpoint, "weights")
+    for found, expected in zip(search(client=cluster.client), alone, strict=True):
+        xr.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-3)
+        assert found.attrs == expected.attrs
+
+
 def test_a_recipe_runs_on_the_workers(cluster, tmp_path, monkeypatch):
     (recipe := tmp_path / "recipe.toml").write_text(RECIPE)
     monkeypatch.setattr(es, "report", lambda folder: None, raising=False)
