@@ -1,5 +1,6 @@
 """`es.charts`: each function takes a result and returns one Altair chart."""
 
+from emosight.reporting.charts.answers import behaviour
 from emosight.reporting.charts.atlas import (
     atlas_accuracy,
     atlas_alignment,
@@ -8,7 +9,7 @@ from emosight.reporting.charts.atlas import (
     atlas_ratings,
     atlas_similarity,
 )
-from emosight.reporting.charts.damping import behaviour, suppression, suppression_cost
+from emosight.reporting.charts.damping import suppression, suppression_cost
 from emosight.reporting.charts.geometry import circumplex, cosine, emergence, reliability, residual_norm
 from emosight.reporting.charts.monitoring import circumplex_path, readout_accuracy, token_heatmap
 from emosight.reporting.charts.probes import checkpoints, nonlinear_gain, probe_accuracy, transfer
@@ -27,30 +28,6 @@ from emosight.reporting.charts.steering_comparisons import architectures, calibr
 __all__ = [
     "architectures",
     "asymmetry",
-    "calibrated",
-    "coherence",
-    "controls",
-    "cross_effects",
-    "dose_response",
-    "layer_profile",
-    "relative_dose",
-    "scorer_agreement",
-    "windows",
-    "checkpoints",
-    "circumplex",
-    "cosine",
-    "emergence",
-    "nonlinear_gain",
-    "probe_accuracy",
-    "reliability",
-    "residual_norm",
-    "transfer",
-    "circumplex_path",
-    "readout_accuracy",
-    "token_heatmap",
-    "rated_effect",
-    "scan",
-    "tune",
     "atlas_accuracy",
     "atlas_alignment",
     "atlas_map",
@@ -58,6 +35,30 @@ __all__ = [
     "atlas_ratings",
     "atlas_similarity",
     "behaviour",
+    "calibrated",
+    "checkpoints",
+    "circumplex",
+    "circumplex_path",
+    "coherence",
+    "controls",
+    "cosine",
+    "cross_effects",
+    "dose_response",
+    "emergence",
+    "layer_profile",
+    "nonlinear_gain",
+    "probe_accuracy",
+    "rated_effect",
+    "readout_accuracy",
+    "relative_dose",
+    "reliability",
+    "residual_norm",
+    "scan",
+    "scorer_agreement",
     "suppression",
     "suppression_cost",
+    "token_heatmap",
+    "transfer",
+    "tune",
+    "windows",
 ]

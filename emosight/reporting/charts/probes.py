@@ -45,7 +45,7 @@ def probe_accuracy(probes: xr.Dataset, *, kind: str | None = None) -> alt.TopLev
         )
     )
     curves = marks.line_with_band(
-        marks.layer_axis(), score("score:Q"), colour, tooltip=_tooltip(["target", "layer"], names)
+        marks.layer_axis(), score("score:Q"), colour, tooltip=marks.tooltip(rows, "target", "layer", *names)
     )
     return _by_pooling(alt.layer(_chance(score), levels, curves, data=rows), rows)
 
@@ -62,7 +62,9 @@ def transfer(probes: xr.Dataset, *, kind: str | None = None) -> alt.TopLevelMixi
         xOffset="target:N",
         color=marks.colour("target", rows.target),
     )
-    tooltip = _tooltip(["target", "type", "transfer_layer"], ["transfer", "transfer_low", "transfer_high"])
+    tooltip = marks.tooltip(
+        rows, "target", "type", "transfer_layer", "transfer", "transfer_low", "transfer_high"
+    )
     chart = alt.layer(
         _chance(score),
         base.mark_rule(strokeWidth=2).encode(y=score("transfer_low:Q"), y2="transfer_high:Q"),
@@ -83,7 +85,7 @@ def nonlinear_gain(probes: xr.Dataset) -> alt.TopLevelMixin:
         marks.colour("kind", rows.kind, {}, "Probe"),
         low="gain_low",
         high="gain_high",
-        tooltip=_tooltip(["kind", "layer"], names),
+        tooltip=marks.tooltip(rows, "kind", "layer", *names),
     )
     chart = alt.layer(marks.reference_line(y=0), curves, data=rows)
     return _by_pooling(chart, rows, row=alt.Row("target:N", title=None, sort=list(probes.target.values)))
@@ -101,7 +103,9 @@ def checkpoints(probes: Mapping[str, xr.Dataset]) -> alt.TopLevelMixin:
     rows = pd.DataFrame(found)
     x = alt.X("checkpoint:O", title="Checkpoint", sort=list(probes), axis=alt.Axis(labelAngle=-30))
     colour = marks.colour("target", rows.target)
-    tooltip = _tooltip(["checkpoint", "target", "pooling", "layer"], ["score", "low", "high", "baseline"])
+    tooltip = marks.tooltip(
+        rows, "checkpoint", "target", "pooling", "layer", "score", "low", "high", "baseline"
+    )
     chart = alt.layer(
         alt.Chart()
         .mark_line(strokeDash=[6, 3], strokeWidth=1.5)
@@ -133,13 +137,6 @@ def _chance(score: Callable[[str], alt.Y]) -> alt.LayerChart:
 def _rows(data: xr.Dataset) -> pd.DataFrame:
     rows = tidy(data)
     return rows.assign(pooling=rows.pooling.replace(POOLINGS))
-
-
-def _tooltip(keys: list[str], figures: list[str]) -> list[alt.Tooltip]:
-    return [
-        *(alt.Tooltip(f"{key}:N") for key in keys),
-        *(alt.Tooltip(f"{name}:Q", format=".3f") for name in figures),
-    ]
 
 
 def _by_pooling(chart: Any, rows: pd.DataFrame, **facets: Any) -> alt.TopLevelMixin:

@@ -5,6 +5,7 @@ import pandas as pd
 import xarray as xr
 
 from emosight.core.provenance import require, settings_of
+from emosight.core.settings.base import CONFIDENCE
 from emosight.core.text import printable
 from emosight.reporting import theme
 from emosight.reporting.charts import marks
@@ -26,24 +27,17 @@ def _rows(ratings: xr.Dataset) -> pd.DataFrame:
 def rated_effect(ratings: xr.Dataset) -> alt.TopLevelMixin:
     """The effect of each sign by people's ratings, beside each scorer's on the same texts."""
     rows = _rows(ratings)
-    level = settings_of(ratings, "ratings").get("confidence", 0.95)
+    level = settings_of(ratings, "ratings").get("confidence", CONFIDENCE)
     title = f"Change from baseline, on a scale of −1 to 1 ({level:.0%} interval)"
-    base = alt.Chart().encode(
-        y=alt.Y("judge:N", sort=list(rows.judge.unique()), title=None, axis=alt.Axis(labelLimit=300)),
+    dots = marks.dots_with_intervals(
+        alt.Y("judge:N", sort=list(rows.judge.unique()), title=None, axis=alt.Axis(labelLimit=300)),
+        title,
+        "effect",
         yOffset="sign:N",
         color=marks.colour("sign", rows.sign, theme.SIGNS, "Steering"),
+        tooltip=marks.tooltip(rows, "judge", "sign", "effect", "low", "high"),
     )
-    tooltip = [
-        "judge:N",
-        "sign:N",
-        *(alt.Tooltip(f"{name}:Q", format="+.2f") for name in ("effect", "low", "high")),
-    ]
-    chart = alt.layer(
-        marks.reference_line(x=0),
-        base.mark_rule(strokeWidth=2).encode(x=alt.X("low:Q", title=title), x2="high:Q"),
-        base.mark_circle(size=70, opacity=1).encode(x=alt.X("effect:Q", title=title), tooltip=tooltip),
-        data=rows,
-    ).properties(width=theme.WIDTH, height=48 * rows.judge.nunique())
+    chart = alt.layer(dots, data=rows).properties(width=theme.WIDTH, height=48 * rows.judge.nunique())
     if "direction" in ratings.dims:
         return theme.styled(chart.facet(row=alt.Row("direction:N", title="Steered direction")))
     return theme.styled(chart)

@@ -8,6 +8,7 @@ import xarray as xr
 from emosight.analysis.steering.profiles import with_axes
 from emosight.analysis.steering.resampling import mean_interval
 from emosight.core.provenance import require, settings_of
+from emosight.core.settings.base import CONFIDENCE
 from emosight.core.text import printable
 from emosight.reporting import theme
 from emosight.reporting.charts import marks, views
@@ -18,7 +19,7 @@ def scan(scanned: xr.Dataset) -> alt.TopLevelMixin:
     """The mean slope at each layer with its 95% interval over prompts, for up to eight directions."""
     require(scanned, "the result of scan", "slope", "layer", "prompt")
     slope = with_axes(scanned, "direction", "layer", "prompt")["slope"][: len(theme.SERIES)]
-    rows = pd.concat([tidy(mean_interval(one, 0.95).rename(estimate="slope")) for one in slope])
+    rows = pd.concat([tidy(mean_interval(one, CONFIDENCE).rename(estimate="slope")) for one in slope])
     rows = rows.assign(direction=rows.direction.map(printable))
     unit = settings_of(scanned, "scan").get("unit", "relative")
     lines = marks.line_with_band(

@@ -8,6 +8,7 @@ from emosight.analysis.steering import changes
 from emosight.analysis.steering.agreement import correlations
 from emosight.analysis.steering.profiles import RULES, primary_scorer
 from emosight.analysis.steering.resampling import mean_interval
+from emosight.analysis.verdicts.wording import INTERVAL
 from emosight.core.provenance import require
 from emosight.reporting import theme
 from emosight.reporting.charts import marks, views
@@ -99,7 +100,7 @@ def scorer_agreement(scored: xr.Dataset) -> alt.TopLevelMixin:
     rows = rows.assign(pair=rows.scorer.map(views.short) + " and " + rows.other.map(views.short))
     dots = marks.dots_with_intervals(
         alt.Y("pair:N", title=None, axis=alt.Axis(labelLimit=420)),
-        "Pearson's r (95% interval over prompts)",
+        f"Pearson's r ({INTERVAL} over prompts)",
         tooltip=marks.tooltip(rows, "scorer", "other", "estimate", "low", "high"),
     )
     chart = alt.layer(dots, data=rows).encode(x=alt.X().scale(domain=[-1, 1]))

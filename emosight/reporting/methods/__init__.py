@@ -44,9 +44,9 @@ def paragraph(folder: StudyFolder, results: Mapping[str, Any]) -> str:
         model={key: r.attrs[key] for r in results.values() for key in MODEL_KEYS if key in r.attrs},
         stimuli=stimuli_used(folder, results),
         classes={
-            step: classes_of(results.get("activations"), steps[step], result)
+            step: classes_of(results.get("activations"), used, result)
             for step, result in split.items()
-            if steps[step]
+            if (used := steps[step])
         },
         settings_of=settings_of,
         wording_of=wording_of,

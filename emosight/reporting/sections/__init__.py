@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 from emosight.core.folder import StudyFolder
 from emosight.reporting.sections.atlas import emotion_atlas
+from emosight.reporting.sections.behaviour import behaviour
 from emosight.reporting.sections.blocks import Block
 from emosight.reporting.sections.cells import every_cell
 from emosight.reporting.sections.monitoring import monitoring
@@ -12,7 +13,7 @@ from emosight.reporting.sections.representation import decoding, shape, training
 from emosight.reporting.sections.samples import samples
 from emosight.reporting.sections.search import choosing_a_layer
 from emosight.reporting.sections.steering import sweep_checks, sweep_comparisons, sweep_effects
-from emosight.reporting.sections.suppression import behaviour, suppression
+from emosight.reporting.sections.suppression import suppression
 
 Section = Callable[[StudyFolder], Iterable[Block]]
 

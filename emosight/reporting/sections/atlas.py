@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from emosight.analysis.verdicts.wording import INTERVAL
 from emosight.core.folder import StudyFolder
 from emosight.core.provenance import settings_of
 from emosight.reporting.charts import atlas as charts
@@ -23,7 +24,7 @@ def emotion_atlas(folder: StudyFolder) -> Iterator[Block]:
             "atlas_profile",
             "Layer profiles: emotions beside the mean difference",
             f"Each direction is added at a relative dose of ±{scored.alpha.item():g}. The odd part is (Δ₊ − Δ₋)/2, "
-            f"with 95% intervals over {scored.sizes['prompt']} prompts. An incoherent text counts as no change. "
+            f"with {INTERVAL}s over {scored.sizes['prompt']} prompts. An incoherent text counts as no change. "
             "No control directions were run, so this compares profiles and shows no cause.",
             charts.atlas_profile(scored),
         )
@@ -80,8 +81,8 @@ def _checks(atlas: xr.Dataset) -> Iterator[Block]:
         yield Figure(
             "atlas_accuracy",
             "Naming the emotion of held-out texts",
-            "A text is given the emotion whose vector, made from other groups of texts, is nearest. The band is a 95% "
-            f"interval over emotions. Labels were shuffled at layer {atlas.attrs['shown_layer']}.",
+            "A text is given the emotion whose vector, made from other groups of texts, is nearest. The band is a "
+            f"{INTERVAL} over emotions. Labels were shuffled at layer {atlas.attrs['shown_layer']}.",
             charts.atlas_accuracy(atlas),
         )
     if atlas.correlation.count():
@@ -91,7 +92,7 @@ def _checks(atlas: xr.Dataset) -> Iterator[Block]:
         yield Figure(
             "atlas_ratings",
             "Agreement with word ratings",
-            "Bands are 95% intervals over words. The first component is turned toward the valence axis and the second "
+            f"Bands are {INTERVAL}s over words. The first component is turned toward the valence axis and the second "
             f"toward the arousal axis, without regard to the ratings.{bundled}",
             charts.atlas_ratings(atlas),
         )

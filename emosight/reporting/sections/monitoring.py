@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from emosight.analysis.readouts import accuracy_rows
+from emosight.analysis.verdicts.wording import INTERVAL
 from emosight.core.folder import StudyFolder
 from emosight.core.provenance import settings_of
 from emosight.reporting.charts import monitoring as charts
@@ -30,7 +31,7 @@ def monitoring(folder: StudyFolder) -> Iterator[Block]:
             f"Ridge regression on each text's mean activation. Its layer and penalty were chosen by {folds} "
             "folds that keep related texts together, so r in those folds can run a little high. "
             + f"The {tested:,} texts of the test split took no part in the fit or the choice. " * bool(tested)
-            + "Intervals are 95%, over groups of texts.",
+            + f"Low and high bound a {INTERVAL} over groups of texts.",
             accuracy_rows(readout).rename(columns=_COLUMNS),
         )
         yield Figure(

@@ -9,7 +9,7 @@ from emosight.analysis.geometry import clearest_layer
 from emosight.analysis.probes.comparisons import best_cell, main_kind, nonlinear_kinds
 from emosight.analysis.probes.kinds import KINDS
 from emosight.analysis.verdicts.training import checkpoint_probes
-from emosight.analysis.verdicts.wording import capitalised, read_from
+from emosight.analysis.verdicts.wording import INTERVAL, capitalised, read_from
 from emosight.core.folder import StudyFolder
 from emosight.reporting.charts import geometry as shapes
 from emosight.reporting.charts import probes as scores
@@ -28,7 +28,7 @@ def decoding(folder: StudyFolder) -> Iterator[Block]:
         yield Figure(
             "probe_accuracy" if kind == main else f"probe_{kind}",
             f"How well {kind} probes decode each layer",
-            "Scores on held-out groups of texts, with 95% intervals. A dashed line is the best that the texts' words, "
+            f"Scores on held-out groups of texts, with {INTERVAL}s. A dashed line is the best that the texts' words, "
             "length or punctuation, or the other axis, achieve without the model. A dotted line is the score that "
             "the best layer stays under in 95% of label shuffles." + _easy(probes.sel(kind=kind)),
             scores.probe_accuracy(probes, kind=kind),
@@ -44,15 +44,15 @@ def decoding(folder: StudyFolder) -> Iterator[Block]:
         yield Figure(
             "transfer",
             "Transfer to an unseen type of text",
-            "At each target's best layer, a probe trained on the other types is scored on this one, with 95% "
-            "intervals. A probe that reads one type's style would fall to chance.",
+            "At each target's best layer, a probe trained on the other types is scored on this one, with "
+            f"{INTERVAL}s. A probe that reads one type's style would fall to chance.",
             scores.transfer(probes),
         )
     if nonlinear_kinds(probes):
         yield Figure(
             "nonlinear_gain",
             "What linear probes miss",
-            "Accuracy less the logistic probe's, on the same texts and folds, with a 95% interval for each layer.",
+            f"Accuracy less the logistic probe's, on the same texts and folds, with a {INTERVAL} for each layer.",
             scores.nonlinear_gain(probes),
         )
     yield _classes(probes.side)
@@ -85,7 +85,7 @@ def training(folder: StudyFolder) -> Iterator[Block]:
         yield Figure(
             "checkpoints",
             "Decoding over training",
-            "Each checkpoint's best layer and pooling, with its 95% interval. Dashed lines are the best surface "
+            f"Each checkpoint's best layer and pooling, with its {INTERVAL}. Dashed lines are the best surface "
             "baselines. An untrained model can reach those, since its activations keep the words.",
             scores.checkpoints(steps),
         )
@@ -113,7 +113,7 @@ def _plane(geometry: xr.Dataset) -> Iterator[Block]:
         "cosine",
         "The angle between the axes",
         "Sampling noise bends the measured cosine, so the verdict rests on the one without it, shown with its "
-        "95% interval. The grey band holds 95% of label shuffles. The second panel is the cosine between "
+        f"{INTERVAL}. The grey band holds 95% of label shuffles. The second panel is the cosine between "
         "directions from two halves of the stimuli. Where that is near 0, a small angle or a large one means nothing.",
         shapes.cosine(geometry),
     )

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from emosight.analysis.verdicts.wording import INTERVAL
 from emosight.core.folder import StudyFolder
 from emosight.core.provenance import settings_of
+from emosight.core.settings.base import CONFIDENCE
 from emosight.reporting import theme
 from emosight.reporting.charts import search as charts
 from emosight.reporting.sections.blocks import Block, Figure, Table
@@ -28,7 +30,7 @@ def choosing_a_layer(folder: StudyFolder) -> Iterator[Block]:
             "scan",
             "Where steering should work",
             "How fast a small push at each layer favours continuations of the high end over those of the low, "
-            f"with a 95% interval over {scanned.sizes.get('prompt', 1):,} prompts. This is a first-order "
+            f"with a {INTERVAL} over {scanned.sizes.get('prompt', 1):,} prompts. This is a first-order "
             "prediction: nothing was generated." + shown * (directions > len(theme.SERIES)),
             chart,
         )
@@ -39,7 +41,7 @@ def choosing_a_layer(folder: StudyFolder) -> Iterator[Block]:
             "tuned",
             "The strongest coherent settings",
             f"Chosen on {tuned.sizes['prompt'] - judging:,} prompts and measured on {judging:,} others, with "
-            f"{settings_of(tuned, 'tune').get('confidence', 0.95):.0%} intervals. The effect is the change in "
+            f"{settings_of(tuned, 'tune').get('confidence', CONFIDENCE):.0%} intervals. The effect is the change in "
             "score from the baseline.",
             rows.assign(sign=rows.sign.map(theme.SIGN_NAMES)).rename(columns=_COLUMNS),
         )

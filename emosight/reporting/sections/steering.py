@@ -9,8 +9,10 @@ from emosight.analysis.steering import changes
 from emosight.analysis.steering.cells import NEAR_THE_TOP
 from emosight.analysis.steering.comparisons import asked, child_sweeps
 from emosight.analysis.steering.profiles import profiles, studied_directions, with_axes
+from emosight.analysis.verdicts.wording import INTERVAL
 from emosight.core.folder import StudyFolder
 from emosight.core.provenance import settings_of
+from emosight.core.settings.base import CONFIDENCE
 from emosight.reporting.charts import steering, steering_checks, steering_comparisons
 from emosight.reporting.charts.views import one_view
 from emosight.reporting.sections.blocks import Block, Figure, Table
@@ -33,7 +35,7 @@ def sweep_effects(folder: StudyFolder) -> Iterator[Block]:
     if found is None or not {"layer", "alpha", "sign"} <= set(found.coords):
         return
     found = with_axes(found, "direction", "layer", "alpha")
-    level = settings_of(found, "effects").get("confidence", 0.95)
+    level = settings_of(found, "effects").get("confidence", CONFIDENCE)
     bands = (
         f"Bands are {level:.0%} intervals over prompts. An incoherent text counts as no change. {_CROSSES}"
     )
@@ -80,7 +82,7 @@ def sweep_checks(folder: StudyFolder) -> Iterator[Block]:
                 f"Controls{of}",
                 "Each cell was chosen on other prompts than these, so it need not be the featured one. Whether "
                 f"steering works is tested at the lowest dose that gives {NEAR_THE_TOP:.0%} of the strongest effect "
-                "on those. Each dot is one direction, and lines are 95% intervals over prompts. A causal verdict "
+                f"on those. Each dot is one direction, and lines are {INTERVAL}s over prompts. A causal verdict "
                 "needs the green dot to beat the light grey ones in the steered direction.",
                 steering_checks.controls(controls, direction=name),
             )
@@ -94,7 +96,7 @@ def sweep_checks(folder: StudyFolder) -> Iterator[Block]:
 
 
 def sweep_comparisons(folder: StudyFolder) -> Iterator[Block]:
-    scored, bands = folder.get("scored"), f"Bands are 95% intervals over prompts. {_CROSSES}"
+    scored, bands = folder.get("scored"), f"Bands are {INTERVAL}s over prompts. {_CROSSES}"
     if asked(folder, "calibrated") and profiles(scored) and "raw" in child_sweeps(folder):
         chart = steering_comparisons.calibrated(scored, child_sweeps(folder)["raw"])
         caption = (
@@ -107,7 +109,7 @@ def sweep_comparisons(folder: StudyFolder) -> Iterator[Block]:
             "cross_effects",
             "Cross effects",
             "Each axis is steered at a cell that half of the prompts chose, and measured on the other half. Lines "
-            "are 95% intervals. A tick is what the scorer's own mixing of the axes, on the stimuli, would give.",
+            f"are {INTERVAL}s. A tick is what the scorer's own mixing of the axes, on the stimuli, would give.",
             steering_comparisons.cross_effects(scored, folder.get("controls")),
         )
     if asked(folder, "architectures") and (models := child_sweeps(folder)):
