@@ -10,14 +10,14 @@ from emosight.core.settings.search import Continuations
 _AXES = {
     "valence": Continuations(
         high=(
-            "I felt happy and grateful.",
-            "It was great, and I loved it.",
-            "It was a beautiful, amazing success.",
+            "The place was warm and bright, and I smiled as everything came together beautifully",
+            "I was able to enjoy it",
+            "I felt happy",
         ),
         low=(
-            "I felt sad and hopeless.",
-            "It was awful, and I hated it.",
-            "It was a horrible, painful failure.",
+            "The place was cold and dark, and I cried as everything fell apart horribly",
+            "I was unable to stand it",
+            "I felt sad",
         ),
     ),
     "arousal": Continuations(
