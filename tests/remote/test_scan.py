@@ -1,6 +1,7 @@
 """Scanning and tuning on the real server give what they give locally."""
 
 import numpy as np
+import pytest
 import tiny
 import xarray as xr
 
@@ -18,6 +19,7 @@ def test_scan(remote, local, tmp_path):
     xr.testing.assert_allclose(found, expected, atol=0.01 * float(abs(expected.slope).max()))
 
 
+@pytest.mark.filterwarnings("ignore:The setting for sign")
 def test_tune(remote, local):
     options = dict(contrast=CONTRAST, alphas=[0.2, 0.6], max_new_tokens=6, ignore_eos=True)
     options |= dict(
