@@ -108,23 +108,22 @@ class Model:
             backend.unload()
 
     def run(
-        self, work: Work, label: str, *, journal: Path | None = None, client: Any = None
+        self, work: Work, label: str, *, journal: Path | None = None
     ) -> Iterator[tuple[list[int], Results]]:
         """Yield row numbers and their results as batches finish, with a progress bar."""
         if not work.rows:
             return
-        model = self.on(client)
         with progress(label, len(work.rows), "texts") as bar:
-            for rows, results in model.backend.run(work, journal, bar):
+            for rows, results in self.backend.run(work, journal, bar):
                 broken = ~results.pop("finite").reshape(len(rows), -1).all(1)
                 if broken.any():
-                    raise model._overflow(work, rows[broken.argmax()])
+                    raise self._overflow(work, rows[broken.argmax()])
                 yield rows, results
                 bar.update(len(rows))
 
-    def gather(self, work: Work, label: str, *, client: Any = None) -> Results:
+    def gather(self, work: Work, label: str) -> Results:
         """The results of all rows, in their order."""
-        rows, batches = zip(*self.run(work, label, client=client), strict=True)
+        rows, batches = zip(*self.run(work, label), strict=True)
         order = np.argsort(np.concatenate(rows))
         return {name: np.concatenate([batch[name] for batch in batches])[order] for name in batches[0]}
 

@@ -1,7 +1,7 @@
 """How likely the studied model finds a text after its prompt."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 
@@ -21,7 +21,7 @@ def continued(model: Model, prompts: Sequence[str], texts: Sequence[str], chat: 
 
 
 def perplexities(
-    model: Model, pairs: Sequence[tuple[str, str]], chat: bool | None, **where: Any
+    model: Model, pairs: Sequence[tuple[str, str]], chat: bool | None, journal: Path | None = None
 ) -> Iterator[dict[tuple[str, str], float]]:
     """Of each (prompt, text) with no steering, batch by batch. NaN for an empty text."""
     yield {pair: np.nan for pair in pairs if not pair[1]}
@@ -31,7 +31,7 @@ def perplexities(
     if context := model.architecture.context:
         # Read again, a text that filled the context can take a few more tokens than it was written in.
         rows = [row._replace(tokens=row.tokens[:context], stop=min(row.stop, context)) for row in rows]
-    for numbers, results in model.run(Likelihood(rows=rows), "Measuring perplexity", **where):
+    for numbers, results in model.run(Likelihood(rows=rows), "Measuring perplexity", journal=journal):
         yield {
             pairs[number]: float(np.exp(-total / (rows[number].stop - rows[number].start or np.nan)))
             for number, total in zip(numbers, results["log_probability"].astype(float), strict=True)

@@ -83,7 +83,7 @@ def test_qwen3_texts_in_many_narrow_passes(remote, local, options, monkeypatch):
 def test_generate_under_composed_interventions_when_every_row_stops_early(remote, local):
     valence, arousal = tiny.directions()
     interventions = [
-        es.Steer(valence, layer=1, alpha=-0.5),
+        es.Steer(valence, layer=1, alpha=-0.2),
         es.Ablate(arousal, layers=[0, 1]),
         es.Clamp(valence, layers=[LAST], low=-0.1, high=0.1),
     ]
