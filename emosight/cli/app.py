@@ -1,5 +1,6 @@
 """The group of commands: how its help lists them, and what a failure looks like."""
 
+import shlex
 from collections.abc import Callable
 from itertools import groupby
 from typing import Any
@@ -26,6 +27,10 @@ TOPICS = {
 
 
 class _Commands(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["typed"] = shlex.join(["emosight", *args])
+        return super().parse_args(ctx, args)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, self.commands))
         for module, own in groupby(self.commands.items(), lambda item: item[1].callback.__module__):

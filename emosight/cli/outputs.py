@@ -35,8 +35,11 @@ def writes(
         @functools.wraps(command)
         def run(out: Path, overwrite: bool, client: str | None = None, **given: Any) -> None:
             from emosight.cli.summary import summarise
+            from emosight.core.provenance import COMMAND
 
             check_output(out, overwrite, kind)
+            context = click.get_current_context()
+            context.call_on_close(functools.partial(COMMAND.reset, COMMAND.set(context.meta["typed"])))
             if resumable:
                 result = command(**given, store={"out": out, "overwrite": overwrite, "client": client})
             else:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from contextvars import ContextVar
 from functools import cache
 from importlib.metadata import version
 from typing import Any, TypeVar
@@ -15,6 +16,8 @@ FORMAT = 1
 PACKAGES = ("emosight", "nnsight", "torch", "transformers")
 MODEL_KEYS = ("model", "model_commit", "model_revision", "model_type", "model_depth", "dtype", "backend")
 UNKNOWN = "unknown"
+COMMAND: ContextVar[str] = ContextVar("command", default="")
+"""The command line of the step that is running. In Python and in recipes, there is none."""
 
 Result = TypeVar("Result", xr.Dataset, xr.DataArray)
 
@@ -36,6 +39,7 @@ def stamp(data: Result, kind: str, source: Mapping[Any, Any], **steps: Mapping[s
         emosight_kind=kind,
         **{key: source[key] for key in MODEL_KEYS if key in source},
         settings=json.dumps(settings),
+        command=COMMAND.get(),
         **_versions(),
     )
 

@@ -1,8 +1,10 @@
 """The commands, against the API functions of the same names."""
 
+import html
 import json
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import warnings
@@ -66,6 +68,19 @@ def test_flags_reach_the_step(here):
     xr.testing.assert_equal(
         es.read("sweep.nc"), es.sweep(es.load(tiny.folder()), valence, PROMPTS, **options)
     )
+
+
+def test_the_report_ends_with_the_commands_that_made_its_results(here, tmp_path):
+    shutil.copytree(here, tmp_path / "study", ignore=shutil.ignore_patterns("geometry.nc", "controls.nc"))
+    es.write(es.probe(es.read("activations.nc"), permutations=0), tmp_path / "study/probes.nc")
+    page = es.report(tmp_path / "study").read_text()
+    shown = html.unescape(page.partition("To reproduce")[2].split("code>")[1]).splitlines()
+
+    typed = STEPS.replace("MODEL", shlex.quote(str(tiny.folder()))).strip().splitlines()
+    assert shown[1].startswith("# probes.nc was made in Python")
+    assert [shlex.split(line)[1:] for line in (shown[0], *shown[2:-1])] == [
+        shlex.split(line) for line in typed if not line.startswith(("probe", "geometry", "controls"))
+    ]
 
 
 def test_show_names_the_best_probe(here):

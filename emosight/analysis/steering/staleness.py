@@ -30,7 +30,8 @@ class CurrentFolder(StudyFolder):
         ):
             return stored
         if name in _QUICK_STEPS:
-            return _QUICK_STEPS[name](scored, **settings_of(stored, name))
+            anew = _QUICK_STEPS[name](scored, **settings_of(stored, name))
+            return anew.assign_attrs(command=stored.attrs.get("command", ""))
         if _same_settings(stored, scored) and _same_own_arms(stored, scored):
             return stored
         warnings.warn(

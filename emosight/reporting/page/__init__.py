@@ -58,7 +58,7 @@ def report(folder: str | Path) -> Path:
         circumplexes=circumplexes,
         sections=sections,
         methods={part.label: paragraph(part, results) for part in study.walk() if (results := present(part))},
-        command=study.notes.get("command") or f"emosight report {shlex.quote(str(study.path))}",
+        command=study.notes.get("command") or _commands(study),
         colours=_COLOURS,
         vega=figures.runtime() if drawings or circumplexes else "",
     )
@@ -67,6 +67,16 @@ def report(folder: str | Path) -> Path:
     with replacing(path) as temporary:
         temporary.write_text(page, encoding="utf-8")
     return path
+
+
+def _commands(study: StudyFolder) -> str:
+    """Those that made the results one by one, in the order of a study."""
+    lines = [
+        result.attrs.get("command") or f"# {name}.nc was made in Python: `emosight show` lists its settings"
+        for part in study.walk()
+        for name, result in present(part).items()
+    ]
+    return "\n".join([*dict.fromkeys(lines), f"emosight report {shlex.quote(str(study.path))}"])
 
 
 def _sections(study: StudyFolder) -> dict[str, dict[str, list[_Item]]]:
