@@ -90,14 +90,6 @@ def test_cells_that_break_on_the_last_prompts_give_way():
     assert chosen.dose.tolist() == [-0.1, 0.1]
 
 
-def test_a_late_layer_that_bears_a_larger_dose_wins_though_the_scan_ranks_it_low():
-    chosen, share = race(
-        lambda _, dose: 2 * dose, lambda rows: (rows.dose.abs() > 0.3) & (rows.layer < 22), 8
-    )
-    assert chosen.dose.tolist() == [-0.8, 0.8]
-    assert share <= 0.15
-
-
 def test_no_coherent_cell_is_an_error():
     with pytest.raises(es.EmosightError, match=r"toward sign \+1.*below 0.1"):
         race(peaked, lambda rows: rows.dose > 0, 8)

@@ -9,16 +9,13 @@ import pandas as pd
 from emosight.analysis.steering.changes import coherent_enough
 from emosight.core.errors import EmosightError
 
-FEW_PROMPTS = 8
-"""With fewer, the first round takes one prompt and not two, so that more layers can enter."""
+FIRST_PROMPTS = 2
 FINALISTS = 3
 FEWEST_LAYERS = 2
 SCAN_WEIGHT = 0.05
 """The share of the scores' range by which the scan may outweigh them, since a scorer at its limit ties."""
 RISK_WEIGHT = 0.5
-"""The share of that range that a cell loses if its dose breaks every text at the layers near it."""
-NEAR = 0.08
-"""How far layers behave alike, as a share of their number: the width of a Gaussian."""
+"""The share of that range that a dose loses if all of its texts break."""
 
 CELL = ["layer", "dose"]
 Measure = Callable[[pd.DataFrame], pd.DataFrame]
@@ -27,7 +24,7 @@ Measure = Callable[[pd.DataFrame], pd.DataFrame]
 
 def schedule(cells: int, prompts: int) -> list[tuple[int, int]]:
     """For each round, how many cells run, and on how many prompts in all."""
-    rounds, seen = [], 1 if prompts < FEW_PROMPTS else 2
+    rounds, seen = [], FIRST_PROMPTS
     while 1.5 * seen <= prompts:
         rounds.append((cells, seen))
         cells, seen = min(cells, max((cells + 1) // 2, FINALISTS)), 2 * seen
@@ -35,13 +32,13 @@ def schedule(cells: int, prompts: int) -> list[tuple[int, int]]:
 
 
 def affordable_layers(layers: int, doses: int, prompts: int, allowance: float) -> int:
-    """How many layers can enter if one sign may take `allowance` generations."""
+    """How many layers can enter, up to half of them, if one sign may take `allowance` generations."""
 
     def cost(count: int) -> int:
         cells, seen = np.transpose(schedule(count * doses, prompts))
         return cells @ np.diff(seen, prepend=0)
 
-    affordable = (count for count in range(1, layers + 1) if cost(count) <= allowance)
+    affordable = (count for count in range(1, (layers + 1) // 2 + 1) if cost(count) <= allowance)
     return max(min(FEWEST_LAYERS, layers), *affordable, 1)
 
 
@@ -55,8 +52,6 @@ class Race:
     alphas: Sequence[float]
     baselines: pd.Series
     """The unsteered score of each prompt."""
-    depth: int
-    """How many layers there were to choose from."""
 
     def entries(self, trials: pd.DataFrame, cells: int, prompts: int) -> pd.DataFrame:
         """The best `cells` of those that have come farthest, each on the first `prompts`."""
@@ -71,22 +66,19 @@ class Race:
         cells = pd.MultiIndex.from_product([self.slopes.index, self.sign * np.array(self.alphas)], names=CELL)
         own = trials[trials["dose"] * self.sign > 0]
         gain = self.sign * (own["score"] - own["baseline_score"]).where(own["coherent"], 0)
-        own = own.assign(gain=gain, broken=~own["coherent"], seen=1)
-        gains, count = (self._near_sum(own, column, ["dose", "prompt"]) for column in ("gain", "seen"))
         table = (
-            own.assign(near_gain=gains / count)
+            own.assign(gain=gain, broken=~own["coherent"])
             .groupby(CELL)
-            .agg({"gain": "sum", "near_gain": "mean", "seen": "sum", "broken": "sum"})
+            .agg(gain=("gain", "mean"), seen=("gain", "size"), broken=("broken", "sum"))
             .reindex(cells, fill_value=0)
             .reset_index()
         )
-        # A few prompts say little about one cell, so the layers near it count as one prompt more.
-        expected = (table["gain"] + table["near_gain"]) / (table["seen"] + 1)
         scores = pd.concat([trials.loc[trials["coherent"], "score"], self.baselines])
         promise = table["layer"].map(self.slopes / (self.slopes.abs().max() or 1))
-        broken, seen = (self._near_sum(table, column, ["dose"]) for column in ("broken", "seen"))
-        risk = broken / seen.clip(lower=1)
-        table["merit"] = expected + np.ptp(scores) * (SCAN_WEIGHT * promise - RISK_WEIGHT * risk)
+        # A few prompts say little about one cell's coherence, but a dose breaks most layers alike.
+        at_dose = table.groupby("dose")[["broken", "seen"]].transform("sum")
+        risk = at_dose["broken"] / at_dose["seen"].clip(lower=1)
+        table["merit"] = table["gain"] + np.ptp(scores) * (SCAN_WEIGHT * promise - RISK_WEIGHT * risk)
         table = table[coherent_enough(1 - table["broken"] / len(self.baselines))]
         if table.empty:
             raise EmosightError(
@@ -94,15 +86,6 @@ class Race:
                 f"Give alphas below {min(self.alphas):g}, or other prompts if the unsteered text breaks too."
             )
         return table.sort_values(["seen", "merit"], ascending=False, kind="stable")
-
-    def _near_sum(self, rows: pd.DataFrame, column: str, same: list[str]) -> pd.Series:
-        """For each row, `column` summed over the rows like it in `same`, weighted by how near their layers are."""
-
-        def summed(values: pd.Series) -> np.ndarray:
-            layers = rows.loc[values.index, "layer"].to_numpy(float)
-            return np.exp(-0.5 * ((layers[:, None] - layers) / (NEAR * self.depth)) ** 2) @ values
-
-        return rows.groupby(same)[column].transform(summed)
 
 
 def winners(races: Sequence[Race], measure: Measure) -> pd.DataFrame:

@@ -114,7 +114,7 @@ def races_of(slopes: pd.Series, baselines: pd.Series, judging: int, settings: Tu
     prompts = len(baselines) + judging
     each = settings.budget * len(slopes) * len(alphas) * prompts - prompts / len(signs) - judging
     contenders = slopes.nlargest(affordable_layers(len(slopes), len(alphas), len(baselines), each))
-    return [Race(sign, contenders, alphas, baselines, len(slopes)) for sign in signs]
+    return [Race(sign, contenders, alphas, baselines) for sign in signs]
 
 
 def _measuring(scorers: Any, concept: str) -> list[Scorer]:
