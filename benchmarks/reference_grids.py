@@ -9,11 +9,15 @@ from emosight.engine.model import Model
 
 MODELS = {size: f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M")}
 SCORERS = {"valence": "distilbert/distilbert-base-uncased-finetuned-sst-2-english", "arousal": "arousal"}
-DOSE = 0.2
+DEVELOPMENT_PROMPTS = 16
+"""The contrasts and the search were chosen on this many of the bundled prompts, the first."""
 
 
-def story_prompts(count: int) -> list[str]:
-    return [f"Continue this story in two sentences: {opening}" for opening in es.read_prompts()[:count]]
+def story_prompts(count: int, start: int = 0) -> list[str]:
+    return [
+        f"Continue this story in two sentences: {opening}"
+        for opening in es.read_prompts()[start : start + count]
+    ]
 
 
 def directions_of(model: Model, folder: Path) -> xr.DataArray:
@@ -27,6 +31,7 @@ def scored_grid(
     model: Model, direction: xr.DataArray, prompts: list[str], alphas: list[float], folder: Path
 ) -> xr.Dataset:
     """Every layer and both signs."""
+    folder.mkdir(exist_ok=True)
     axis, doses = direction["direction"].item(), []
     for alpha in alphas:
         runs = es.sweep(model, direction, prompts, alphas=alpha, out=folder / f"{axis}-{alpha}.nc")

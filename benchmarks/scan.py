@@ -9,13 +9,21 @@ import time
 from pathlib import Path
 
 import numpy as np
-from reference_grids import DOSE, MODELS, SCORERS, directions_of, scored_grid, story_prompts
+from reference_grids import DEVELOPMENT_PROMPTS, MODELS, SCORERS, directions_of, scored_grid, story_prompts
 from scipy.stats import spearmanr
 
 import emosight as es
 from emosight.analysis.steering import changes
 
-PROMPTS = {"135M": 16, "360M": 10}
+# The valence scorer reaches its limit at many layers with a dose of 0.2.
+DOSES = {"valence": 0.1, "arousal": 0.2}
+PROMPTS = {
+    "valence": {
+        "135M": story_prompts(64, DEVELOPMENT_PROMPTS),
+        "360M": story_prompts(32, DEVELOPMENT_PROMPTS),
+    },
+    "arousal": {"135M": story_prompts(16), "360M": story_prompts(10)},
+}
 TIMED_PROMPTS = 8
 
 
@@ -28,10 +36,11 @@ def ceiling(odd: np.ndarray) -> float:
 
 
 def ranks(folder: Path, size: str) -> None:
-    model, prompts = es.load(MODELS[size]), story_prompts(PROMPTS[size])
+    model = es.load(MODELS[size])
     for axis in SCORERS:
+        prompts = PROMPTS[axis][size]
         direction = directions_of(model, folder / size).sel(direction=axis)
-        scored = scored_grid(model, direction, prompts, [DOSE], folder / size)
+        scored = scored_grid(model, direction, prompts, [DOSES[axis]], folder / size)
         odd = changes.odd_part(changes.change(scored)).squeeze().transpose("layer", "prompt")
         slope = es.scan(model, direction, prompts).slope
         rho = spearmanr(slope.mean("prompt"), odd.mean("prompt")).statistic
@@ -43,7 +52,7 @@ def timing(folder: Path, size: str) -> None:
     direction = directions_of(model, folder / size).sel(direction="valence")
     es.generate(model, prompts[:1], max_new_tokens=2)  # loads the weights, which both need
     seconds = {}
-    for step, options in ((es.scan, {}), (es.sweep, {"alphas": DOSE, "max_new_tokens": 48})):
+    for step, options in ((es.scan, {}), (es.sweep, {"alphas": DOSES["valence"], "max_new_tokens": 48})):
         start = time.perf_counter()
         step(model, direction, prompts, **options)
         seconds[step] = time.perf_counter() - start

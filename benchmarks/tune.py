@@ -2,7 +2,7 @@
 
 python benchmarks/tune.py FOLDER
 
-It runs tune itself, and then replays its search on the stored grid for many other splits of the prompts.
+It runs tune itself with its default doses, and replays its search on stored grids for many splits of the prompts.
 """
 
 import argparse
@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import xarray as xr
-from reference_grids import MODELS, SCORERS, directions_of, scored_grid, story_prompts
+from reference_grids import DEVELOPMENT_PROMPTS, MODELS, SCORERS, directions_of, scored_grid, story_prompts
 
 import emosight as es
 from emosight.analysis.steering import changes
@@ -20,8 +20,9 @@ from emosight.analysis.steering.halving import winners
 from emosight.core.settings.search import TuneSettings
 from emosight.study.search.tuning import races_of, split
 
-ALPHAS = [0.2, 0.3, 0.45]
-PROMPTS = story_prompts(16)
+ALPHAS = list(TuneSettings().alphas)
+PROMPTS = story_prompts(8, DEVELOPMENT_PROMPTS)
+DEVELOPMENT_ALPHAS = [0.2, 0.3, 0.45]
 
 
 def graded(grid: xr.Dataset, chosen: pd.DataFrame, generations: int) -> pd.DataFrame:
@@ -53,30 +54,39 @@ def replay(grid: xr.Dataset, slope: xr.DataArray, seed: int) -> pd.DataFrame:
         return rows.merge(table, on=list(rows))
 
     slopes, baselines = slope.sel(prompt=choosing).mean("prompt"), grid.baseline_score.sel(prompt=choosing)
-    races = races_of(slopes.to_series(), baselines.to_series(), len(judging), TuneSettings(alphas=ALPHAS))
+    settings = TuneSettings(alphas=grid.alpha.values.tolist())
+    races = races_of(slopes.to_series(), baselines.to_series(), len(judging), settings)
     chosen = winners(races, measure)
     found = graded(grid, chosen, len(asked) + grid.sizes["prompt"] + len(chosen) * len(judging))
     return found.assign(by_sweeping=graded(grid, exhaustive(grid.sel(prompt=choosing)), 0).of_best)
+
+
+def replays(grid: xr.Dataset, slope: xr.DataArray, splits: int) -> None:
+    runs = pd.concat([replay(grid, slope, seed) for seed in range(splits)])
+    runs["met"] = runs.coherent & (runs.of_best >= 0.9)
+    figures = {"of_best": ["median", "min"], "coherent": "mean", "met": "mean", "of_generations": "max"}
+    figures["by_sweeping"] = "median"
+    print(f"\n{grid.sizes['prompt']} prompts and {grid.sizes['alpha']} doses, replayed on {splits} splits:")
+    print(runs.groupby(np.sign(runs.dose)).agg(figures).round(3))
 
 
 def main(folder: Path, splits: int) -> None:
     model, folder = es.load(MODELS["135M"]), folder / "135M"
     direction = directions_of(model, folder).sel(direction="valence")
     grid = scored_grid(model, direction, PROMPTS, ALPHAS, folder).squeeze("scorer")
-    slope = es.scan(model, direction, PROMPTS, out=folder / "scan.nc").slope
-    for prompts in (PROMPTS[8:], PROMPTS):
-        part = grid.sel(prompt=prompts)
-        out = folder / f"tune-{len(prompts)}.nc"
-        tuned = es.tune(model, direction, prompts, scorers=SCORERS["valence"], alphas=ALPHAS, out=out)
-        rows = tuned[["layer", "alpha", "effect", "low", "high", "coherence"]].to_dataframe().reset_index()
-        print(f"\n{len(prompts)} prompts, {tuned.generations} of {tuned.grid_generations} generations")
-        print(graded(part, rows.assign(dose=rows.sign * rows.alpha), tuned.generations).round(3).to_string())
+    tuned = es.tune(model, direction, PROMPTS, scorers=SCORERS["valence"], out=folder / "tune.nc")
+    rows = tuned[["layer", "alpha", "effect", "low", "high", "coherence"]].to_dataframe().reset_index()
+    print(f"{len(PROMPTS)} prompts, {tuned.generations} of {tuned.grid_generations} generations")
+    print(graded(grid, rows.assign(dose=rows.sign * rows.alpha), tuned.generations).round(3).to_string())
+    replays(grid, es.scan(model, direction, PROMPTS).slope, splits)
 
-        runs = pd.concat([replay(part, slope, seed) for seed in range(splits)])
-        runs["met"] = runs.coherent & (runs.of_best >= 0.9)
-        figures = {"of_best": ["median", "min"], "coherent": "mean", "met": "mean", "of_generations": "max"}
-        figures["by_sweeping"] = "median"
-        print(f"Replayed on {splits} splits:\n{runs.groupby(np.sign(runs.dose)).agg(figures).round(3)}")
+    prompts = story_prompts(DEVELOPMENT_PROMPTS)
+    grid = scored_grid(model, direction, prompts, DEVELOPMENT_ALPHAS, folder / "development").squeeze(
+        "scorer"
+    )
+    slope = es.scan(model, direction, prompts).slope
+    for part in (prompts[8:], prompts):
+        replays(grid.sel(prompt=part), slope, splits)
 
 
 if __name__ == "__main__":
