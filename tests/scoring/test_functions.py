@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import emosight as es
-from emosight.scoring import functions
+from emosight.scoring import functions, user_code
 
 
 @pytest.fixture
@@ -41,5 +41,5 @@ def test_an_edit_to_an_imported_file_changes_the_version_and_the_scores(project,
 
 def test_so_does_an_upgrade_of_an_imported_package(project, monkeypatch):
     first = functions.imported("python:judges.tone:rate")
-    monkeypatch.setattr(functions, "version", lambda name: "99")
+    monkeypatch.setattr(user_code, "version", lambda name: "99")
     assert functions.imported("python:judges.tone:rate").version != first.version

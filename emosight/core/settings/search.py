@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
-from emosight.core.settings.base import Seed, Settings, Several, as_list
+from emosight.core.settings.base import CONFIDENCE, Confidence, Seed, Settings, Several, as_list
 from emosight.core.settings.engine import DecodingSettings, Unit
 from emosight.core.settings.layers import Layers
 from emosight.core.settings.scoring import ScoreSettings
@@ -55,7 +55,7 @@ class TuneSettings(ScoreSettings, DecodingSettings, ScanSettings):
     """Find a setting toward the low end (-1), the high end (1), or both."""
     budget: float = Field(0.15, gt=0, le=1)
     """The most generations to use, as a share of a full sweep's. A very small grid needs more."""
-    confidence: float = Field(0.95, ge=0.5, lt=1)
+    confidence: Confidence = CONFIDENCE
     """Level of the intervals."""
     seed: Seed = 0
     """Seed for the split of the prompts, and for sampling."""
