@@ -10,7 +10,7 @@ from emosight.engine.model import Model
 MODELS = {size: f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M")}
 SCORERS = {"valence": "distilbert/distilbert-base-uncased-finetuned-sst-2-english", "arousal": "arousal"}
 DEVELOPMENT_PROMPTS = 16
-"""The contrasts and the search were chosen on this many of the bundled prompts, the first."""
+"""The contrasts were chosen on this many of the bundled prompts, the first."""
 
 
 def story_prompts(count: int, start: int = 0) -> list[str]:
@@ -28,14 +28,15 @@ def directions_of(model: Model, folder: Path) -> xr.DataArray:
 
 
 def scored_grid(
-    model: Model, direction: xr.DataArray, prompts: list[str], alphas: list[float], folder: Path
+    model: Model,
+    direction: xr.DataArray,
+    prompts: list[str],
+    alphas: list[float],
+    folder: Path,
+    signs=(-1, 1),
 ) -> xr.Dataset:
-    """Every layer and both signs."""
-    folder.mkdir(exist_ok=True)
-    axis, doses = direction["direction"].item(), []
-    for alpha in alphas:
-        runs = es.sweep(model, direction, prompts, alphas=alpha, out=folder / f"{axis}-{alpha}.nc")
-        doses.append(
-            es.score(runs, scorers=SCORERS[axis], model=model, out=folder / f"{axis}-{alpha}-scored.nc")
-        )
-    return xr.concat(doses, "alpha", data_vars="minimal", coords="minimal", compat="override")
+    """Every layer."""
+    axis = direction["direction"].item()
+    stem = f"{axis}-{alphas[0]}"
+    runs = es.sweep(model, direction, prompts, alphas=alphas, signs=signs, out=folder / f"{stem}.nc")
+    return es.score(runs, scorers=SCORERS[axis], model=model, out=folder / f"{stem}-scored.nc")

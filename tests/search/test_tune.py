@@ -85,6 +85,12 @@ def test_a_planted_peak_is_found_within_the_budget(prompts):
     assert share <= 0.15
 
 
+def test_a_dose_that_only_late_layers_bear_wins_though_the_scan_ranks_them_low():
+    chosen, share = race(lambda _, dose: dose, lambda rows: (rows.dose.abs() > 0.5) & (rows.layer < 26), 16)
+    assert chosen.dose.tolist() == [-0.8, 0.8]
+    assert share <= 0.15
+
+
 def test_cells_that_break_on_the_last_prompts_give_way():
     chosen, _ = race(peaked, lambda rows: (rows.dose.abs() > 0.1) & (rows.prompt.astype(int) > 16), 30)
     assert chosen.dose.tolist() == [-0.1, 0.1]

@@ -1,4 +1,4 @@
-"""Successive halving: many cells on a few prompts, then the better half on twice as many."""
+"""Successive halving: many cells on one prompt, then the better ones on twice as many, and so on."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,37 +9,23 @@ import pandas as pd
 from emosight.analysis.steering.changes import coherent_enough
 from emosight.core.errors import EmosightError
 
-FIRST_PROMPTS = 2
 FINALISTS = 3
 FEWEST_LAYERS = 2
-SCAN_WEIGHT = 0.05
-"""The share of the scores' range by which the scan may outweigh them, since a scorer at its limit ties."""
-RISK_WEIGHT = 0.5
-"""The share of that range that a dose loses if all of its texts break."""
+RISK_WEIGHT, FINAL_RISK_WEIGHT = 0.25, 0.8
+"""The share of the scores' range that a sure break costs a cell. The race is bold, and its last choice careful."""
+SCAN_WEIGHT = 0.001
+"""The scan only breaks ties: the steepest layer is often not the one that can be pushed farthest."""
+NEARBY, NEARBY_TEXTS = 0.1, 10
+"""Layers within about this share of the depth bear on a cell's risk, as much as this many of its own texts."""
 
 CELL = ["layer", "dose"]
 Measure = Callable[[pd.DataFrame], pd.DataFrame]
 """Adds `score`, `baseline_score` and `coherent` to rows of layer, signed dose and prompt."""
 
 
-def schedule(cells: int, prompts: int) -> list[tuple[int, int]]:
-    """For each round, how many cells run, and on how many prompts in all."""
-    rounds, seen = [], FIRST_PROMPTS
-    while 1.5 * seen <= prompts:
-        rounds.append((cells, seen))
-        cells, seen = min(cells, max((cells + 1) // 2, FINALISTS)), 2 * seen
-    return [*rounds, (cells, prompts)]
-
-
-def affordable_layers(layers: int, doses: int, prompts: int, allowance: float) -> int:
-    """How many layers can enter, up to half of them, if one sign may take `allowance` generations."""
-
-    def cost(count: int) -> int:
-        cells, seen = np.transpose(schedule(count * doses, prompts))
-        return cells @ np.diff(seen, prepend=0)
-
-    affordable = (count for count in range(1, (layers + 1) // 2 + 1) if cost(count) <= allowance)
-    return max(min(FEWEST_LAYERS, layers), *affordable, 1)
+def rounds(prompts: int) -> list[int]:
+    """How many prompts a cell has seen after each round."""
+    return [*(2**power for power in range(prompts) if 1.5 * 2**power <= prompts), prompts]
 
 
 @dataclass
@@ -48,22 +34,36 @@ class Race:
 
     sign: int
     slopes: pd.Series
-    """Of the layers that enter."""
+    """Of all layers."""
     alphas: Sequence[float]
     baselines: pd.Series
     """The unsteered score of each prompt."""
+    allowance: float
+    """The generations that it may take."""
 
-    def entries(self, trials: pd.DataFrame, cells: int, prompts: int) -> pd.DataFrame:
-        """The best `cells` of those that have come farthest, each on the first `prompts`."""
+    @property
+    def layers(self) -> pd.Index:
+        """Those that enter: the steepest, for up to half of the allowance."""
+        return self.slopes.nlargest(max(FEWEST_LAYERS, int(self.allowance / 2 / len(self.alphas)))).index
+
+    def entries(self, trials: pd.DataFrame, prompts: int) -> pd.DataFrame:
+        """The best of the cells that have come farthest, each on the first `prompts`.
+
+        What is left of the allowance is spread evenly over the rounds to come.
+        """
         standing = self.standing(trials)
-        leaders = standing[standing["seen"] == standing["seen"].max()].head(cells)
+        leaders = standing[standing["seen"] == (seen := standing["seen"].max())]
+        if seen:
+            left = self.allowance - (trials["dose"] * self.sign > 0).sum()
+            to_come = sum(later >= prompts for later in rounds(len(self.baselines)))
+            leaders = leaders.head(max(FINALISTS, int(left / to_come / max(prompts - seen, 1))))
         # A prompt that is at this end already cannot tell a strong cell from a weak one.
         order = (self.sign * self.baselines).sort_values(kind="stable").index[:prompts]
         return leaders[CELL].merge(pd.DataFrame({"prompt": order}), how="cross")
 
     def standing(self, trials: pd.DataFrame) -> pd.DataFrame:
         """The cells that can still prove coherent, best first."""
-        cells = pd.MultiIndex.from_product([self.slopes.index, self.sign * np.array(self.alphas)], names=CELL)
+        cells = pd.MultiIndex.from_product([self.layers, self.sign * np.array(self.alphas)], names=CELL)
         own = trials[trials["dose"] * self.sign > 0]
         gain = self.sign * (own["score"] - own["baseline_score"]).where(own["coherent"], 0)
         table = (
@@ -75,10 +75,10 @@ class Race:
         )
         scores = pd.concat([trials.loc[trials["coherent"], "score"], self.baselines])
         promise = table["layer"].map(self.slopes / (self.slopes.abs().max() or 1))
-        # A few prompts say little about one cell's coherence, but a dose breaks most layers alike.
-        at_dose = table.groupby("dose")[["broken", "seen"]].transform("sum")
-        risk = at_dose["broken"] / at_dose["seen"].clip(lower=1)
-        table["merit"] = table["gain"] + np.ptp(scores) * (SCAN_WEIGHT * promise - RISK_WEIGHT * risk)
+        caution = np.where(table["seen"] == len(self.baselines), FINAL_RISK_WEIGHT, RISK_WEIGHT)
+        table["merit"] = table["gain"] + np.ptp(scores) * (
+            SCAN_WEIGHT * promise - caution * self._risk(table)
+        )
         table = table[coherent_enough(1 - table["broken"] / len(self.baselines))]
         if table.empty:
             raise EmosightError(
@@ -86,6 +86,15 @@ class Race:
                 f"Give alphas below {min(self.alphas):g}, or other prompts if the unsteered text breaks too."
             )
         return table.sort_values(["seen", "merit"], ascending=False, kind="stable")
+
+    def _risk(self, table: pd.DataFrame) -> np.ndarray:
+        """Each cell's chance of a broken text. A few prompts say little, but a dose breaks nearby layers alike."""
+        layers = self.layers.to_numpy(float)
+        width = NEARBY * (np.ptp(self.slopes.index.to_numpy()) + 1)
+        near = np.exp(-0.5 * ((layers[:, None] - layers) / width) ** 2)
+        broken, seen = (table[name].to_numpy(float).reshape(len(layers), -1) for name in ("broken", "seen"))
+        nearby = near @ broken / (near @ seen).clip(1e-9)
+        return ((broken + NEARBY_TEXTS * nearby) / (seen + NEARBY_TEXTS)).ravel()
 
 
 def winners(races: Sequence[Race], measure: Measure) -> pd.DataFrame:
@@ -103,9 +112,9 @@ def winners(races: Sequence[Race], measure: Measure) -> pd.DataFrame:
             else found
         )
 
-    for cells, seen in schedule(len(races[0].slopes) * len(races[0].alphas), prompts):
-        trials = run([race.entries(trials, cells, seen) for race in races])
+    for seen in rounds(prompts):
+        trials = run([race.entries(trials, seen) for race in races])
     # Where every finalist broke, the best of those that were dropped get their turn.
     while open_races := [race for race in races if race.standing(trials)["seen"].max() < prompts]:
-        trials = run([race.entries(trials, FINALISTS, prompts) for race in open_races])
+        trials = run([race.entries(trials, prompts) for race in open_races])
     return pd.concat([race.standing(trials).head(1) for race in races], ignore_index=True)[CELL]

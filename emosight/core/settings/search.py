@@ -54,7 +54,7 @@ class TuneSettings(ScoreSettings, DecodingSettings, ScanSettings):
     signs: Several[Annotated[int, Field(ge=-1, le=1)]] = (-1, 1)
     """Find a setting toward the low end (-1), the high end (1), or both."""
     budget: float = Field(0.15, gt=0, le=1)
-    """The most generations to use, as a share of a full sweep's. A very small grid needs more."""
+    """The generations to use, as a share of a full sweep's. A very small grid needs more."""
     confidence: Confidence = CONFIDENCE
     """Level of the intervals."""
     seed: Seed = 0

@@ -11,7 +11,7 @@ import xarray as xr
 from emosight.analysis.steering.cells import held_out
 from emosight.analysis.steering.changes import COHERENT, coherent_enough
 from emosight.analysis.steering.effects import effects
-from emosight.analysis.steering.halving import Race, affordable_layers, winners
+from emosight.analysis.steering.halving import Race, winners
 from emosight.core.errors import EmosightError
 from emosight.core.inputs.prompts import as_prompts
 from emosight.core.provenance import stamp
@@ -109,12 +109,11 @@ def split(prompts: list[str], seed: int) -> tuple[list[str], list[str]]:
 
 
 def races_of(slopes: pd.Series, baselines: pd.Series, judging: int, settings: TuneSettings) -> list[Race]:
-    """One for each sign, among as many of the steepest layers as the budget allows."""
+    """One for each sign, with what the budget leaves after the baselines and the held-out prompts."""
     alphas, signs = sorted(set(settings.alphas)), list(dict.fromkeys(settings.signs))
     prompts = len(baselines) + judging
     each = settings.budget * len(slopes) * len(alphas) * prompts - prompts / len(signs) - judging
-    contenders = slopes.nlargest(affordable_layers(len(slopes), len(alphas), len(baselines), each))
-    return [Race(sign, contenders, alphas, baselines) for sign in signs]
+    return [Race(sign, slopes, alphas, baselines, each) for sign in signs]
 
 
 def _measuring(scorers: Any, concept: str) -> list[Scorer]:
