@@ -5,10 +5,10 @@ python benchmarks/scan.py time FOLDER     # seconds for a scan and for one sweep
 """
 
 import argparse
-import time
 from pathlib import Path
 
 import numpy as np
+from peers import timed
 from reference_grids import DEVELOPMENT_PROMPTS, MODELS, SCORERS, directions_of, scored_grid, story_prompts
 from scipy.stats import spearmanr
 
@@ -51,15 +51,10 @@ def timing(folder: Path, size: str) -> None:
     model, prompts = es.load(MODELS[size]), story_prompts(TIMED_PROMPTS)
     direction = directions_of(model, folder / size).sel(direction="valence")
     es.generate(model, prompts[:1], max_new_tokens=2)  # loads the weights, which both need
-    seconds = {}
-    for step, options in ((es.scan, {}), (es.sweep, {"alphas": DOSES["valence"], "max_new_tokens": 48})):
-        start = time.perf_counter()
-        step(model, direction, prompts, **options)
-        seconds[step] = time.perf_counter() - start
-    print(model)
-    print(
-        f"scan {seconds[es.scan]:.2f} s, sweep {seconds[es.sweep]:.1f} s: {seconds[es.scan] / seconds[es.sweep]:.3f}"
-    )
+    for turn in ("first", "second"):  # the first scan also pays for memory that the sweep then reuses
+        scan, _ = timed(es.scan, model, direction, prompts)
+        sweep, _ = timed(es.sweep, model, direction, prompts, alphas=DOSES["valence"], max_new_tokens=48)
+        print(f"{size}, {turn} round: scan {scan:.2f} s, sweep {sweep:.1f} s: {scan / sweep:.3f}")
 
 
 if __name__ == "__main__":
