@@ -1,10 +1,9 @@
-"""How often the statistics of a sweep are wrong on simulated models, and how long `effects` takes.
+"""How often the statistics of a sweep are wrong on simulated models.
 
-python benchmarks/effects.py alarms | coverage | verdicts | speed
+python benchmarks/effects.py alarms | coverage | verdicts
 """
 
 import sys
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -71,17 +70,7 @@ def verdicts(studies=40):
     return pd.DataFrame(rows).T
 
 
-def speed():
-    scored = World(prompts=100, layers=range(36), alphas=np.linspace(0.05, 0.4, 8)).sweep()
-    seconds = {}
-    for step in (es.effects, es.windows):
-        start = time.perf_counter()
-        step(scored)
-        seconds[step.__name__] = time.perf_counter() - start
-    return pd.Series(seconds, name="seconds")
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (alarms, coverage, verdicts, speed)}
+    parts = {part.__name__: part for part in (alarms, coverage, verdicts)}
     for name in sys.argv[1:] or parts:
         print(parts[name]().round(3).to_string(), flush=True)

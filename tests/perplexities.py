@@ -7,8 +7,8 @@ import numpy as np
 from emosight.study.likelihood import perplexities
 
 
-def perplexity(model, prompts, texts, *, chat=None, **where):
+def perplexity(model, prompts, texts, *, chat=None):
     """Of each text after its prompt, in their order."""
     pairs = list(zip(map(str, prompts), map(str, texts), strict=True))
-    found = dict(ChainMap(*perplexities(model, sorted(set(pairs)), chat, **where)))
+    found = dict(ChainMap(*perplexities(model, sorted(set(pairs)), chat)))
     return np.array([found[pair] for pair in pairs])

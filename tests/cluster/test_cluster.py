@@ -62,9 +62,7 @@ def test_workers_equal_one_process_and_each_loads_once(cluster, monkeypatch):
     assert cluster.pids("batch") == both, "even one batch's worth is shared out"
     assert_same(sweep(model, GRID, client=cluster.address), expected[1])
     assert_same(sweep(es.load(tiny.folder(), dtype="float32"), client=cluster.client), expected[2])
-    np.testing.assert_allclose(
-        perplexity(model, PROMPTS, PROMPTS, client=cluster.client), expected[3], rtol=1e-4
-    )
+    np.testing.assert_allclose(perplexity(model.on(cluster.client), PROMPTS, PROMPTS), expected[3], rtol=1e-4)
     assert cluster.pids("load") == both
 
     model.unload()
