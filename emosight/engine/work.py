@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from emosight.core.interventions import Edit
+from emosight.core.provenance import digest
 from emosight.engine import traces
 
 Results = dict[str, np.ndarray]
@@ -37,6 +38,15 @@ class Work:
 
     def take(self, indices: Sequence[int]) -> Self:
         return replace(self, rows=[self.rows[i] for i in indices])
+
+    def contents(self) -> list[tuple[Row, str]]:
+        """Each row without its edits, and a name for those that does not depend on the order of `vectors`."""
+        vectors = [digest(vector.tobytes()) for vector in self.vectors]
+        names = {
+            edits: digest(*((edit._replace(vector=0), vectors[edit.vector]) for edit in edits))
+            for edits in {row.edits for row in self.rows}
+        }
+        return [(row._replace(edits=()), names[row.edits]) for row in self.rows]
 
     def order(self) -> list[int]:
         """Rows of like length together, and of one prompt side by side, so that batches pad little and share much."""

@@ -59,9 +59,4 @@ def _recall(result: xr.Dataset) -> Tables:
 
 def _keys(work: Work) -> list[int]:
     settings = repr(replace(work, rows=(), vectors=work.vectors[:0, :0]))
-    vectors = [digest(vector.tobytes()) for vector in work.vectors]
-    edits = {
-        edits: digest(*((edit._replace(vector=0), vectors[edit.vector]) for edit in edits))
-        for edits in {row.edits for row in work.rows}
-    }
-    return [int(digest(settings, row._replace(edits=()), edits[row.edits]), 16) for row in work.rows]
+    return [int(digest(settings, *content), 16) for content in work.contents()]

@@ -51,12 +51,7 @@ def _row_marks(work: Work, server: str) -> list[str]:
     table = work.vectors[:0] if isinstance(work, Generate) else work.vectors
     with np.printoptions(formatter={"all": repr}, threshold=sys.maxsize):
         settings = _digest(repr(replace(work, rows=(), vectors=table)).encode())
-    vectors = [_digest(vector.tobytes()) for vector in work.vectors]
-    marks = []
-    for row in work.rows:
-        edits = [(edit._replace(vector=0), vectors[edit.vector]) for edit in row.edits]
-        marks.append(_digest(repr((server, settings, row._replace(edits=()), edits)).encode()))
-    return marks
+    return [_digest(repr((server, settings, content)).encode()) for content in work.contents()]
 
 
 def _digest(content: bytes) -> str:
